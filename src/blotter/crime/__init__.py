@@ -1,0 +1,1 @@
+"""City layouts, the offenses table and the analyses."""

@@ -1,0 +1,1 @@
+"""The engines that parse, join and reduce."""

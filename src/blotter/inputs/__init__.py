@@ -1,0 +1,1 @@
+"""Files, topics and portals, turned into typed records and rejects."""

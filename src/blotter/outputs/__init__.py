@@ -1,0 +1,1 @@
+"""Results to the console, to files and to Kafka."""

@@ -1,0 +1,1 @@
+"""Running a job, producing to a topic, and tuning."""

@@ -1,0 +1,1 @@
+"""State, offsets and the ledger, committed together."""
