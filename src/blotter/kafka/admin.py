@@ -1,0 +1,110 @@
+"""Questions to the broker, each answered or explained within seconds."""
+
+import difflib
+import re
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from blotter.errors import DataError, UsageError
+from blotter.kafka.client import Topic, TopicInfo, client_settings
+from blotter.kafka.properties import without_secrets
+
+CONNECT_SECONDS = 4
+ANSWER_SECONDS = 15
+
+
+class Admin:
+    def __init__(self, topic: Topic, properties: Mapping[str, str]) -> None:
+        self._topic = topic
+        self._properties = properties
+        # The callback holds the list and not self, so the client closes as soon as it is dropped.
+        self._troubles: list[KafkaError] = []
+        settings = client_settings(topic, properties)
+        settings["error_cb"] = self._troubles.append
+        try:
+            self._client = AdminClient(settings)
+        except KafkaException as error:
+            raise UsageError(
+                f"The Kafka client refused --kafka-config: {self._words(error.args[0])}. "
+                "The file takes librdkafka's property names."
+            ) from None
+
+    def find(self) -> TopicInfo | None:
+        name = self._topic.name
+        asked = self._client.describe_topics(TopicCollection([name]), request_timeout=ANSWER_SECONDS)
+        found = self._answer(asked[name], "look up", KafkaError.UNKNOWN_TOPIC_OR_PART)
+        return TopicInfo(str(found.topic_id), len(found.partitions)) if found else None
+
+    def create(self, partitions: int | None) -> TopicInfo:
+        name = self._topic.name
+        asked = self._client.create_topics([NewTopic(name, partitions or -1)], request_timeout=ANSWER_SECONDS)
+        self._answer(asked[name], "create", KafkaError.TOPIC_ALREADY_EXISTS)
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while not (found := self.find()):  # brokers hear of a topic a moment after the controller
+            if time.monotonic() > deadline:
+                raise DataError(f"The topic {name} was created, but {self._topic.servers} does not list it.")
+            time.sleep(0.02)
+        return found
+
+    def suggestion(self) -> str:
+        try:
+            names = list(self._client.list_topics(timeout=CONNECT_SECONDS).topics)
+        except KafkaException:
+            names = []
+        if near := difflib.get_close_matches(self._topic.name, names, cutoff=0.75):
+            return f"Did you mean {' or '.join(near)}?"
+        return f"`blotter produce FILE {self._topic.url}` creates it."
+
+    def _answer(self, future: Future[Any], verb: str, harmless: int) -> Any:
+        started = time.monotonic()
+        while not future.done():
+            self._client.poll(0)
+            # One dead server among several is no failure, so plain connection errors get some time.
+            if self._refusal() or (self._all_down() and time.monotonic() - started > CONNECT_SECONDS):
+                raise self._unreachable()
+            wait([future], timeout=0.05)
+        try:
+            return future.result()
+        except KafkaException as error:
+            cause = error.args[0]
+            if cause.code() == harmless:
+                return None
+            if cause.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
+                raise self._unreachable() from None
+            raise DataError(f"Could not {verb} {self._topic.url}: {self._words(cause)}.") from None
+
+    def _all_down(self) -> bool:
+        return any(trouble.code() == KafkaError._ALL_BROKERS_DOWN for trouble in self._troubles)
+
+    def _refusal(self) -> KafkaError | None:
+        refusals = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+        return next((trouble for trouble in self._troubles if trouble.code() in refusals), None)
+
+    def _unreachable(self) -> DataError:
+        servers = self._topic.servers
+        if refusal := self._refusal():
+            what, where = (
+                ("TLS", "ssl.*") if refusal.code() == KafkaError._SSL else ("Authentication", "sasl.*")
+            )
+            return DataError(
+                f"{what} failed with the Kafka broker at {servers}: {self._words(refusal)}. "
+                f"Check security.protocol and the {where} properties in --kafka-config."
+            )
+        causes = [trouble for trouble in self._troubles if trouble.code() != KafkaError._ALL_BROKERS_DOWN]
+        cause = self._words(causes[-1]) if causes else "no answer"
+        advice = (
+            "If it needs TLS or a login, give security.protocol and the rest in --kafka-config."
+            if re.search("Disconnected|SSL|SASL", cause)
+            else "Check the address, or start a local one with `blotter broker`."
+        )
+        return DataError(f"Cannot reach the Kafka broker at {servers}: {cause}. {advice}")
+
+    def _words(self, error: KafkaError) -> str:
+        plain = re.sub(r"^\S+/(bootstrap|\d+): | \(after \d+ms in state.*", "", error.str())
+        return without_secrets(plain, self._properties).rstrip(".")

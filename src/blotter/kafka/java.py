@@ -1,0 +1,51 @@
+"""A Java that can run Kafka and Spark."""
+
+import functools
+import logging
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from blotter.errors import DataError
+
+log = logging.getLogger("blotter")
+
+OLDEST = 17
+
+
+@functools.cache
+def java_home() -> Path:
+    """The Java of JAVA_HOME or PATH if it is new enough, or else one that is downloaded once."""
+    named = os.environ.get("JAVA_HOME")
+    for program in (named and shutil.which("java", path=Path(named, "bin")), shutil.which("java")):
+        if program and (home := _home_if_usable(program)):
+            return home
+    return _download()
+
+
+def java() -> Path:
+    return java_home() / "bin" / "java"
+
+
+def _home_if_usable(program: str) -> Path | None:
+    answer = subprocess.run(
+        [program, "-XshowSettings:properties", "-version"], capture_output=True, text=True, errors="replace"
+    ).stderr
+    version = re.search(r"java\.specification\.version = (\d+)", answer)
+    home = re.search(r"java\.home = (.+)", answer)
+    return Path(home[1].strip()) if version and home and int(version[1]) >= OLDEST else None
+
+
+def _download() -> Path:
+    import cjdk
+
+    log.info("Found no Java %d or later on this machine; using one of our own, downloaded once", OLDEST)
+    try:
+        return Path(cjdk.java_home(vendor="temurin-jre", version=str(OLDEST)))
+    except (cjdk.CjdkError, OSError) as error:
+        raise DataError(
+            f"Java {OLDEST} or later is needed, and downloading it failed: {error}. "
+            "Install one and put it on PATH, or set JAVA_HOME."
+        ) from error

@@ -1,0 +1,128 @@
+"""Sending messages so that each is acknowledged, or named as lost."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Mapping
+from itertools import repeat
+from operator import length_hint
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from blotter.errors import DataError
+from blotter.kafka.client import Topic, client_settings
+from blotter.kafka.properties import without_secrets
+
+log = logging.getLogger("blotter")
+
+DEFAULTS = {"compression.type": "lz4", "partitioner": "murmur2_random", "message.timeout.ms": "120000"}
+ALIASES = {
+    "compression.codec": "compression.type",
+    "delivery.timeout.ms": "message.timeout.ms",
+    "request.required.acks": "acks",
+}
+GUARANTEES = {"enable.idempotence": True, "acks": "all", "delivery.report.only.error": True}
+KEYS_SHOWN = 5
+
+
+class Sender:
+    """Sends to a topic that exists (see `ensure_topic`). Threads may share one."""
+
+    def __init__(self, topic: Topic, properties: Mapping[str, str]) -> None:
+        self._topic = topic
+        self._properties = properties
+        self._failures = _Failures(topic)
+        chosen = DEFAULTS | {ALIASES.get(name, name): value for name, value in properties.items()}
+        callbacks = {"on_delivery": self._failures.on_delivery, "error_cb": self._failures.on_trouble}
+        self._producer = Producer(client_settings(topic, chosen) | GUARANTEES | callbacks)
+
+    def send(self, keys: Iterable[bytes | None], values: Iterable[bytes | None]) -> None:
+        """Queues the messages, waiting for room. One that is too large does not hold up the others."""
+        all_keys, all_values = list(keys), list(values)
+        if len(all_keys) != len(all_values):
+            raise ValueError(f"{len(all_keys)} keys for {len(all_values)} values")
+        start = 0
+        while start < len(all_keys) and not self._failures.undelivered:
+            start = self._queue(all_keys, all_values, start)
+        self._producer.poll(0)
+        if self._failures.undelivered:  # the rest would only wait and fail in turn
+            for key in all_keys[start:]:
+                self._failures.add(key, "not tried after that")
+            self.abandon()
+
+    def flush(self) -> None:
+        """Returns when everything sent has been acknowledged; otherwise raises DataError."""
+        while self._producer.flush(0.2):  # short waits let signals in
+            pass
+        if report := self._failures.take_report():
+            raise DataError(without_secrets(report, self._properties))
+
+    def abandon(self) -> None:
+        """Stops waiting for the broker; raises DataError if that leaves anything unacknowledged."""
+        self._producer.purge()
+        self.flush()
+
+    def _queue(self, keys: list[bytes | None], values: list[bytes | None], start: int) -> int:
+        """Queues from `start` until something is in the way, and returns where to go on."""
+        remaining = iter(keys[start:])
+        try:
+            # map and deque keep the loop in C.
+            deque(map(self._producer.produce, repeat(self._topic.name), values[start:], remaining), maxlen=0)
+        except BufferError:
+            self._producer.poll(0.05)
+            return len(keys) - length_hint(remaining) - 1
+        except KafkaException as error:
+            failed = len(keys) - length_hint(remaining) - 1
+            self._failures.refused(keys[failed], error.args[0])
+            return failed + 1
+        return len(keys)
+
+
+class _Failures:
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self._counts: dict[str, int] = {}
+        self._keys: dict[str, list[bytes | None]] = {}
+        self._warned = False
+        self.undelivered = False
+
+    def add(self, key: bytes | None, reason: str) -> None:
+        self._counts[reason] = self._counts.get(reason, 0) + 1
+        if self._counts[reason] <= KEYS_SHOWN:
+            self._keys.setdefault(reason, []).append(key)
+
+    def refused(self, key: bytes | None, error: KafkaError) -> None:
+        if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
+            self.add(key, "too large (raise message.max.bytes in --kafka-config and on the broker)")
+            return
+        self.undelivered = True
+        unanswered = (KafkaError._MSG_TIMED_OUT, KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
+        self.add(
+            key, "not acknowledged in time (is the broker up?)" if error.code() in unanswered else error.str()
+        )
+
+    def on_delivery(self, error: KafkaError | None, message: Message) -> None:
+        if error:
+            self.refused(message.key(), error)
+
+    def on_trouble(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN and not self._warned:
+            self._warned = True
+            log.warning("Lost the Kafka broker at %s; messages wait for it to return", self._topic.servers)
+
+    def take_report(self) -> str | None:
+        counts, keys = self._counts, self._keys
+        self._counts, self._keys, self.undelivered = {}, {}, False
+        if not counts:
+            return None
+        total = sum(counts.values())
+        causes = (
+            f"{count:,} {reason}, keyed {', '.join(map(_shown, keys[reason]))}"
+            + (f" and {count - KEYS_SHOWN:,} more" if count > KEYS_SHOWN else "")
+            for reason, count in counts.items()
+        )
+        subject = "1 message was" if total == 1 else f"{total:,} messages were"
+        return f"{subject} not delivered to {self._topic.url}: {'; '.join(causes)}."
+
+
+def _shown(key: bytes | None) -> str:
+    return "(none)" if key is None else repr(key[:60].decode(errors="replace"))

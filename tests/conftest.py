@@ -1,0 +1,33 @@
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import free_port
+
+from blotter.kafka.broker import Broker
+
+settings.register_profile(
+    "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def broker():
+    with Broker(free_port()) as running:
+        yield running
+
+
+@pytest.fixture
+def topic(broker):
+    """The address of a topic that does not exist yet."""
+    return f"kafka://{broker.address}/test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("the real exports are not in ../shared")
+    return folder
