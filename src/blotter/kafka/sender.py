@@ -1,8 +1,11 @@
 """Sending messages so that each is acknowledged, or named as lost."""
 
 import logging
+import threading
+import time
 from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import repeat
 from operator import length_hint
 
@@ -22,18 +25,35 @@ ALIASES = {
 }
 GUARANTEES = {"enable.idempotence": True, "acks": "all", "delivery.report.only.error": True}
 KEYS_SHOWN = 5
+GRACE_SECONDS = 5
+TOO_LARGE = "too large (raise message.max.bytes in --kafka-config and on the broker)"
 
 
 class Sender:
-    """Sends to a topic that exists (see `ensure_topic`). Threads may share one."""
+    """Sends to a topic that exists (see `ensure_topic`), from one thread at a time.
 
-    def __init__(self, topic: Topic, properties: Mapping[str, str]) -> None:
+    Once `stop` is set, a broker that does not answer is waited for a few seconds only.
+    """
+
+    def __init__(
+        self, topic: Topic, properties: Mapping[str, str], stop: threading.Event | None = None
+    ) -> None:
+        self._stop = stop
+        self._deadline: float | None = None
         self._topic = topic
         self._properties = properties
         self._failures = _Failures(topic)
         chosen = DEFAULTS | {ALIASES.get(name, name): value for name, value in properties.items()}
         callbacks = {"on_delivery": self._failures.on_delivery, "error_cb": self._failures.on_trouble}
         self._producer = Producer(client_settings(topic, chosen) | GUARANTEES | callbacks)
+        # With no connection yet, librdkafka puts off asking for its producer id by up to a second.
+        with suppress(KafkaException):
+            self._producer.list_topics(topic.name, timeout=2)
+
+    @property
+    def too_large(self) -> int:
+        """How many messages were left out for their size since the last flush."""
+        return self._failures.counts.get(TOO_LARGE, 0)
 
     def send(self, keys: Iterable[bytes | None], values: Iterable[bytes | None]) -> None:
         """Queues the messages, waiting for room. One that is too large does not hold up the others."""
@@ -47,19 +67,21 @@ class Sender:
         if self._failures.undelivered:  # the rest would only wait and fail in turn
             for key in all_keys[start:]:
                 self._failures.add(key, "not tried after that")
-            self.abandon()
+            self._producer.purge()
+            self.flush()
 
     def flush(self) -> None:
         """Returns when everything sent has been acknowledged; otherwise raises DataError."""
         while self._producer.flush(0.2):  # short waits let signals in
-            pass
+            self._give_up_if_stopped()
         if report := self._failures.take_report():
             raise DataError(without_secrets(report, self._properties))
 
-    def abandon(self) -> None:
-        """Stops waiting for the broker; raises DataError if that leaves anything unacknowledged."""
-        self._producer.purge()
-        self.flush()
+    def _give_up_if_stopped(self) -> None:
+        if self._stop and self._stop.is_set():
+            self._deadline = self._deadline or time.monotonic() + GRACE_SECONDS
+            if time.monotonic() > self._deadline:
+                self._producer.purge()
 
     def _queue(self, keys: list[bytes | None], values: list[bytes | None], start: int) -> int:
         """Queues from `start` until something is in the way, and returns where to go on."""
@@ -69,6 +91,7 @@ class Sender:
             deque(map(self._producer.produce, repeat(self._topic.name), values[start:], remaining), maxlen=0)
         except BufferError:
             self._producer.poll(0.05)
+            self._give_up_if_stopped()
             return len(keys) - length_hint(remaining) - 1
         except KafkaException as error:
             failed = len(keys) - length_hint(remaining) - 1
@@ -80,19 +103,19 @@ class Sender:
 class _Failures:
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        self._counts: dict[str, int] = {}
+        self.counts: dict[str, int] = {}
         self._keys: dict[str, list[bytes | None]] = {}
         self._warned = False
         self.undelivered = False
 
     def add(self, key: bytes | None, reason: str) -> None:
-        self._counts[reason] = self._counts.get(reason, 0) + 1
-        if self._counts[reason] <= KEYS_SHOWN:
+        self.counts[reason] = self.counts.get(reason, 0) + 1
+        if self.counts[reason] <= KEYS_SHOWN:
             self._keys.setdefault(reason, []).append(key)
 
     def refused(self, key: bytes | None, error: KafkaError) -> None:
         if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
-            self.add(key, "too large (raise message.max.bytes in --kafka-config and on the broker)")
+            self.add(key, TOO_LARGE)
             return
         self.undelivered = True
         unanswered = (KafkaError._MSG_TIMED_OUT, KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
@@ -110,8 +133,8 @@ class _Failures:
             log.warning("Lost the Kafka broker at %s; messages wait for it to return", self._topic.servers)
 
     def take_report(self) -> str | None:
-        counts, keys = self._counts, self._keys
-        self._counts, self._keys, self.undelivered = {}, {}, False
+        counts, keys = self.counts, self._keys
+        self.counts, self._keys, self.undelivered = {}, {}, False
         if not counts:
             return None
         total = sum(counts.values())

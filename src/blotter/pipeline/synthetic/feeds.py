@@ -50,7 +50,7 @@ CALL = json.dumps(
 
 
 def tick_block(first: int, size: int, seed: int = 0, start: float = START, rate: float = 1000) -> pa.Array:
-    """`source;YYYYMMDD HHMMSS;price;volume`. Tick number n is dated n / rate seconds after `start`, in UTC."""
+    """`source;YYYYMMDD HHMMSS;price;volume`. Tick n is dated n / rate seconds after `start`, in UTC."""
     random = np.random.default_rng([seed, first])
     elapsed = np.arange(first, first + size) / rate
     source = random.integers(len(PRICES), size=size)
