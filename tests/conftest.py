@@ -31,3 +31,9 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the real exports are not in ../shared")
     return folder
+
+
+@pytest.fixture(params=["duckdb"])
+def engine(request):
+    """The options that choose an engine, for `**engine`. Behavior tests run on each."""
+    return {"engine": request.param}
