@@ -15,3 +15,12 @@ class UsageError(BlotterError):
     """An option or a job file is wrong."""
 
     exit_status = 2
+
+
+class QueryError(DataError):
+    """A result's SQL failed on the data."""
+
+    def __init__(self, result: str, cause: str, place: str = "") -> None:
+        super().__init__(f"The result {result} failed{place}. {cause}")
+        self.result = result
+        self.cause = cause

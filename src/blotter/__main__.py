@@ -1,0 +1,3 @@
+from blotter.cli.main import main
+
+main()

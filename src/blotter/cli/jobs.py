@@ -1,0 +1,66 @@
+"""The commands for jobs."""
+
+import sys
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import blotter
+from blotter.cli.options import (
+    ENGINE,
+    LOOKUP,
+    OUTPUT,
+    READING,
+    STREAM,
+    Inputs,
+    for_library,
+    stdout_format,
+    takes,
+)
+from blotter.cli.terminal import call, conclude, show, stop_on_signals
+
+JobName = Annotated[str, Argument(metavar="JOB", help="A bundled job's name, or a job file.")]
+
+
+@takes(OUTPUT, LOOKUP, STREAM, READING, ENGINE)
+def run(
+    job: JobName,
+    inputs: Inputs,
+    result: Annotated[
+        str | None, Option(metavar="NAME", help="The result to print or write. [default: the first]")
+    ] = None,
+    until_end: Annotated[bool, Option("--until-end", help="Stop at the topic's present end.")] = False,
+    **options: Any,
+) -> None:
+    """Run a job over files or a topic.
+
+    Example: blotter run ticks kafka://localhost:9092/ticks --store ticks.duckdb
+    """
+    reads_topic = any(each.startswith("kafka://") for each in inputs)
+    options |= {"result": result, "until_end": until_end, "stop": stop_on_signals() if reads_topic else None}
+    follows, format = reads_topic and not until_end, stdout_format(options)
+    if follows and (format or "table") == "table" and sys.stdout.isatty():
+        _follow_live(job, inputs, options)
+        return
+    if format is None:
+        conclude(call(blotter.run, job, inputs, options=options), options)
+        return
+    from blotter.outputs.console import stdout_writer
+
+    writer = stdout_writer(format)
+    outcome = call(blotter.run, job, inputs, options=options, on_rows=writer.add)
+    if follows or writer.has_started:
+        writer.close()
+        conclude(outcome, options)
+    else:
+        show(outcome, options)
+
+
+def _follow_live(job: str, inputs: list[str], options: Mapping[str, Any]) -> None:
+    from blotter.cli.live import LiveTable
+
+    with LiveTable() as live:
+        watchers = {"on_table": live.show_table, "on_passing": live.add_rows, "on_batch": live.show_report}
+        outcome = blotter.run(job, inputs, **for_library(options), **watchers)
+    conclude(outcome, options)

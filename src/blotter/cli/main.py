@@ -1,0 +1,82 @@
+"""The `blotter` command: its list of commands, and how it starts and ends."""
+
+import gc
+import io
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from blotter.cli import crime, jobs
+from blotter.cli.terminal import Notes
+from blotter.errors import BlotterError
+
+log = logging.getLogger("blotter")
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+
+for command in (
+    crime.demo,
+    jobs.run,
+    crime.districts,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"blotter {version('crime-blotter')}")
+        raise typer.Exit
+
+
+@app.callback()
+def blotter(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback with an error.")] = False,
+) -> None:
+    """Statistics from police records and other event feeds, from files and from Kafka."""
+
+
+def main() -> None:
+    _start_lightly()
+    log.addHandler(Notes())
+    log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that cleanups run
+    arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]  # it may stand anywhere
+    try:
+        app(arguments, prog_name="blotter")
+    except Exception as error:
+        if "--debug" in sys.argv:
+            raise
+        known = isinstance(error, BlotterError)
+        log.error("%s", error if known else f"{type(error).__name__}: {error}\nAdd --debug to see where.")
+        sys.exit(error.exit_status if isinstance(error, BlotterError) else 1)
+    finally:
+        gc.freeze()  # collecting on the way out would only delay the exit
+
+
+def _start_lightly() -> None:
+    """Start-up decides small runs."""
+    gc.set_threshold(200_000)  # imports and batches of messages make many objects and few cycles
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not any("spark" in argument for argument in sys.argv[1:]):
+        sys.meta_path.insert(0, _WithoutPandas())
+
+
+class _WithoutPandas:
+    """Where pandas is installed, PyArrow spends half a second importing it, only to check arguments."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The command does not use pandas.", name=name)

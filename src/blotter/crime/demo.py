@@ -1,0 +1,26 @@
+"""A first look, with no data of one's own."""
+
+from dataclasses import replace
+from typing import Any
+
+from blotter.crime.districts import districts
+from blotter.crime.layout import Layout, bundled_layouts
+from blotter.pipeline.synthetic import offenses
+from blotter.result import Result
+
+RECORDS = 60_000
+
+
+def synthetic_layout() -> Layout:
+    """The made-up city has Boston's columns, and must not pass for Boston."""
+    return replace(
+        bundled_layouts()["boston"],
+        title="Synthetic City",
+        cautions=["These records are made up."],
+        system_changes=[],
+    )
+
+
+def demo(**options: Any) -> Result:
+    """The district report of a synthetic city."""
+    return districts(offenses(RECORDS), city=synthetic_layout(), **options)

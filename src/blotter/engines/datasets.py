@@ -1,0 +1,100 @@
+"""Records that the embedded engine can query: files read into memory, or what a store keeps."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from blotter import sql
+from blotter.inputs.parser import Parsed, Reading
+from blotter.ledger import REJECTS, Ledger
+from blotter.store.store import Store
+from blotter.store.versions import superseded
+
+HELD_BYTES = 1 << 30  # past this, rows move to a temporary file
+
+
+class LoadedFiles:
+    def __init__(
+        self, batches: Iterable[Parsed], reading: Reading, columns: list[str], lookups: Mapping[str, pa.Table]
+    ) -> None:
+        self.ledger = Ledger()
+        self._database = sql.scratch_database()
+        self._has_spilled = False
+        self._lookups = lookups
+        self._columns = columns or reading.schema.names[:1]
+        self._held: dict[str, list[pa.Table]] = {"_events": [], "_rejects": [REJECTS.empty_table()]}
+        self._replaced: pa.Table | None = None
+        needed, size = list(dict.fromkeys([*self._columns, *reading.key])), 0
+        for parsed in batches:
+            events = parsed.events.select(needed)
+            if reading.key:
+                events = events.append_column("_row", pa.array(self.ledger.used + np.arange(len(events))))
+            if size > HELD_BYTES:
+                self._spill()
+                size = 0
+            self._held["_events"].append(events)
+            self._held["_rejects"].append(parsed.rejects)
+            size += events.nbytes + parsed.rejects.nbytes
+            self.ledger += parsed.ledger
+        if not self._held["_events"]:
+            self._held["_events"].append(reading.schema.empty_table())
+        elif reading.key:
+            losers = self.query(superseded("_events", reading.key, "_row", ["_row"]))
+            self._replaced = losers if len(losers) else None
+            self.ledger = self.ledger.replacing(len(losers))
+
+    def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
+        connection = sql.session(self._database)
+        for name, table in self._lookups.items():
+            connection.register(name, table)
+        own = {}
+        for name, tables in self._held.items():
+            connection.register(f"_held{name}", pa.concat_tables(tables))
+            own[name] = (f"FROM _spilled{name} UNION ALL " if self._has_spilled else "") + f"FROM _held{name}"
+        own["events"] = f"SELECT {', '.join(map(sql.identifier, self._columns))} FROM _events"
+        if self._replaced is not None:
+            connection.register("_replaced", self._replaced)
+            own["events"] += " ANTI JOIN _replaced USING (_row)"
+        return _answer(connection, query, own | dict(views or {}))
+
+    def rejects(self) -> pa.Table:
+        return self.query("FROM _rejects")
+
+    def _spill(self) -> None:
+        if not self._has_spilled:
+            self._database = sql.connect(
+                Path(tempfile.mkdtemp(dir=sql.temporary_folder())) / "spilled.duckdb"
+            )
+            self._database.execute(f"SET memory_limit = '{max(HELD_BYTES, 1 << 30)}B'")
+        for name, tables in self._held.items():
+            rows = self._database.from_arrow(pa.concat_tables(tables))
+            (rows.insert_into if self._has_spilled else rows.create)(f"_spilled{name}")
+            tables.clear()
+        self._has_spilled = True
+
+
+class StoredRecords:
+    """Any thread may query it, while another takes more records in."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.store.progress.ledger
+
+    def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
+        return _answer(self.store.reader(), query, views or {})
+
+    def rejects(self) -> pa.Table:
+        return self.query("FROM _rejects")
+
+
+def _answer(connection: sql.Connection, query: str, views: Mapping[str, str]) -> pa.Table:
+    with connection:
+        for name, definition in views.items():
+            connection.execute(f"CREATE TEMP VIEW {name} AS {definition}")
+        return sql.with_whole_numbers(sql.fetch(connection, query))

@@ -1,0 +1,20 @@
+"""Matching fields to the names in a header or in JSON."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+Wanted = Mapping[str, Sequence[str]]  # each field, with the names it may go by
+
+
+def fold(name: str) -> str:
+    """Letter case and outer spaces do not count, and an API writes inner spaces as underscores."""
+    return re.sub(r"\s+", "_", name.strip().strip('\ufeff"').casefold())
+
+
+def locate(wanted: Wanted, header: Sequence[str]) -> dict[str, int]:
+    """The column of each field that the header has."""
+    columns = {fold(name): index for index, name in reversed(list(enumerate(header)))}
+    found = {
+        field: [columns[fold(n)] for n in names if fold(n) in columns] for field, names in wanted.items()
+    }
+    return {field: indexes[0] for field, indexes in found.items() if indexes}

@@ -1,0 +1,158 @@
+"""Cutting a stream of bytes into records, a block at a time, without copying them."""
+
+import logging
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blotter.errors import DataError
+from blotter.inputs import limits
+from blotter.inputs.batch import Numbers, Records, cut, mask
+from blotter.inputs.delimited import LINE_FEED, QUOTE, RETURN, Grammar
+
+log = logging.getLogger("blotter")
+
+BLOCK_BYTES = 4 * limits.MEBIBYTE
+
+
+class Blocks:
+    """Each block starts with what the reader of the last one left over."""
+
+    def __init__(self, stream: IO[bytes], name: str, line: int = 1) -> None:
+        self._stream = stream
+        self._name = name
+        self._left = b""
+        self.line = line
+        self.is_last = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        ahead = self._stream.read(BLOCK_BYTES)
+        while not self.is_last:
+            block, ahead = self._left + ahead, self._stream.read(BLOCK_BYTES)
+            self.is_last = not ahead
+            if block:
+                yield block + b"\n" if self.is_last and block[-1] not in (LINE_FEED, RETURN) else block
+
+    def leave(self, rest: bytes, lines_taken: int) -> None:
+        self._left = rest
+        self.line += lines_taken
+        if len(rest) > limits.RECORD_BYTES:
+            raise DataError(
+                f"{self._name}: the record that starts on line {self.line:,} is longer than the limit of "
+                f"{limits.RECORD_BYTES // limits.MEBIBYTE} MiB. Look there for a missing line end or quote."
+            )
+
+
+def scan_lines(blocks: Blocks) -> Iterator[Records]:
+    """Lines, without their ends."""
+    for block in blocks:
+        bounds = _line_bounds(block, blocks.is_last)
+        lines = pc.ascii_rtrim(cut(block, bounds).view(pa.string()), "\r\n").view(pa.binary())
+        yield Records(lines, blocks.line + np.arange(len(lines)))
+        blocks.leave(block[bounds[-1] :], len(lines))
+
+
+def scan_delimited(blocks: Blocks, delimiter: str, width: int) -> Iterator[Records]:
+    """Lines with their ends, joined where a quoted field runs over several.
+
+    Lines are joined only if together they make a well-formed record of the right width. So a stray
+    quote spoils its own line and no other.
+    """
+    grammar = Grammar(delimiter)
+    for block in blocks:
+        bounds = _line_bounds(block, blocks.is_last)
+        quotes = np.flatnonzero(np.frombuffer(block, np.uint8) == QUOTE)
+        odd_quotes = np.diff(np.searchsorted(quotes, bounds)) % 2 == 1
+        starts, count = np.arange(len(odd_quotes)), len(odd_quotes)
+        if odd_quotes.any():
+            continues, undecided = _continuations(block, bounds, odd_quotes, grammar, width)
+            if (
+                undecided is not None
+                and not blocks.is_last
+                and len(block) - bounds[undecided] < limits.RECORD_BYTES
+            ):
+                count = undecided
+            starts = np.flatnonzero(~continues[:count])
+            odd_quotes = odd_quotes[starts]
+        yield Records(
+            cut(block, bounds[np.append(starts, count)]), blocks.line + starts, odd_quotes=odd_quotes
+        )
+        blocks.leave(block[bounds[count] :], count)
+
+
+def scan_json(blocks: Blocks, name: str, *, in_array: bool, first_array_only: bool) -> Iterator[Records]:
+    """The elements of JSON arrays, or else values that follow one another, over any number of lines."""
+    level, depth_before = int(in_array), 0
+    for block in blocks:
+        data = np.frombuffer(block, np.uint8).copy()
+        places, steps = _json_punctuation(data)
+        depths = depth_before + np.cumsum(steps)
+        closed = np.flatnonzero(depths == 0)[: int(first_array_only)]
+        if len(closed):
+            places, steps, depths = (each[: closed[0] + 1] for each in (places, steps, depths))
+        outer = np.where(
+            steps > 0, depths <= level, depths - steps <= level
+        )  # commas and the array's brackets
+        ends = outer if in_array else outer | (depths == 0)
+        data[places[outer]] = ord(" ")
+        bounds = np.concatenate([[0], places[ends] + 1])
+        depth_before = depths[ends][-1] if ends.any() else depth_before
+        if blocks.is_last and not len(closed):
+            bounds = np.append(bounds, len(data))
+        padded = cut(data, bounds).view(pa.string())
+        started = pc.ascii_ltrim_whitespace(padded)
+        lengths = pc.binary_length(started).to_numpy()
+        line_ends = _line_bounds(block, is_last=True)[1:]
+        lines = blocks.line + np.searchsorted(line_ends, bounds[1:] - lengths, side="right")
+        yield Records(pc.ascii_rtrim_whitespace(started).view(pa.binary()), lines).take(
+            np.flatnonzero(lengths)
+        )
+        if len(closed):
+            return
+        blocks.leave(block[bounds[-1] :], int(np.searchsorted(line_ends, bounds[-1], side="right")))
+    if in_array and depth_before > 0:
+        log.warning("%s ends before its closing bracket: the download was probably cut off.", name)
+
+
+def _line_bounds(block: bytes, is_last: bool) -> Numbers:
+    """Where each whole line starts, and where the last one ends. A line ends in LF, CRLF or CR."""
+    data = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero(data == LINE_FEED)
+    if RETURN in block:
+        returns = np.flatnonzero((data if is_last else data[:-1]) == RETURN)
+        ends = np.sort(np.append(ends, returns[data[np.minimum(returns + 1, len(data) - 1)] != LINE_FEED]))
+    return np.append(0, ends + 1)
+
+
+def _continuations(
+    block: bytes, bounds: Numbers, odd_quotes: Numbers, grammar: Grammar, width: int
+) -> tuple[Numbers, int | None]:
+    """Which lines continue the one before, and the line whose quote may yet close in the next block."""
+    odd = np.flatnonzero(odd_quotes)
+    opens = mask(pc.match_substring_regex(cut(block, bounds).take(odd), grammar.leaves_quote_open))
+    firsts, lasts = odd[:-1][opens[:-1]], odd[1:][opens[:-1]]
+    spans = zip(bounds[firsts].tolist(), bounds[lasts + 1].tolist(), strict=True)
+    joined = pa.array([block[start:end] for start, end in spans], pa.binary())
+    fit = mask(pc.match_substring_regex(joined, rf"^{grammar.fields(width)}[\r\n]*$"))
+    continues = np.zeros(len(odd_quotes), bool)
+    for first, last in zip(firsts[fit].tolist(), lasts[fit].tolist(), strict=True):
+        if not continues[first]:
+            continues[first + 1 : last + 1] = True
+    return continues, int(odd[-1]) if opens[-1] and not continues[odd[-1]] else None
+
+
+def _json_punctuation(data: Numbers) -> tuple[Numbers, Numbers]:
+    """The places of the brackets and commas outside strings, and the change of depth at each."""
+    quotes = np.flatnonzero(data == QUOTE)
+    slashes = np.flatnonzero(data == ord("\\"))
+    if len(slashes):
+        run_starts = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
+        escaped = slashes[(slashes - run_starts) % 2 == 0] + 1
+        quotes = np.setdiff1d(quotes, escaped, assume_unique=True)
+    braces = data | 32  # [ and ] are { and } less 32
+    places = np.flatnonzero((braces == ord("{")) | (braces == ord("}")) | (data == ord(",")))
+    places = places[np.searchsorted(quotes, places) % 2 == 0]
+    return places, (braces[places] == ord("{")).astype(np.int32) - (braces[places] == ord("}"))

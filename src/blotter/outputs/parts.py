@@ -1,0 +1,61 @@
+"""A row-by-row result as a folder of Parquet parts, each of which appears exactly once.
+
+A part is staged under a hidden name before the store commits, and renamed after. Its name holds the
+store's id and the commit's number, so the next start can tell which staged parts were committed.
+"""
+
+import os
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from blotter.errors import DataError
+from blotter.outputs.files import write_table
+
+PART = re.compile(r"\.?part-(?P<store>[0-9a-f]{12})-(?P<commit>\d+)-\d+\.parquet(?P<staged>\.staged)?")
+
+
+class Parts:
+    def __init__(self, folder: Path, store_id: str) -> None:
+        self._folder = folder
+        self._store_id = store_id
+        self._staged: list[Path] = []
+
+    def recover(self, commits: int) -> None:
+        """Finishes what the store committed before it was killed, and removes what it did not."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        found = [(path, PART.fullmatch(path.name)) for path in sorted(self._folder.glob("*part-*.parquet*"))]
+        for path, part in found:
+            if not part or part["store"] != self._store_id:
+                raise DataError(
+                    f"{self._folder} holds parts from another store or run, such as {path.name}, and rows would "
+                    "be counted twice. Give the store that wrote them, or name an empty folder."
+                )
+            if int(part["commit"]) > commits and not part["staged"]:
+                raise DataError(
+                    f"{path} is newer than the store, which must be an old copy. Restore the newer one."
+                )
+        for path, part in found:
+            if part and part["staged"] and int(part["commit"]) > commits:
+                path.unlink()
+            elif part and part["staged"]:
+                self._staged.append(path)
+        self.reveal()
+
+    def stage(self, rows: pa.Table, commit: int) -> None:
+        path = self._folder / f".part-{self._store_id}-{commit:010}-{len(self._staged):05}.parquet.staged"
+        with path.open("wb") as file:
+            write_table(rows, file, "parquet")
+            file.flush()
+            os.fsync(file.fileno())
+        self._staged.append(path)
+        if os.name == "posix":  # the name must outlast a power cut too
+            folder = os.open(self._folder, os.O_RDONLY)
+            os.fsync(folder)
+            os.close(folder)
+
+    def reveal(self) -> None:
+        for path in self._staged:
+            path.replace(path.with_name(path.stem[1:]))
+        self._staged.clear()

@@ -1,0 +1,109 @@
+"""Tables as CSV, JSON and aligned text, a column at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blotter.sql import evaluate, identifier
+from blotter.wording import UNPRINTABLE, printable
+
+CHUNK_ROWS = 100_000
+
+# A spreadsheet would run these as formulas. Numbers with a sign, and bare dashes, are harmless.
+FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+][-\s\d.,]*[^-\s\d.,]"
+
+
+def json_rows(table: pa.Table) -> pa.Array:
+    """One object for each row. JSON has no spelling for NaN and infinity, so they are null."""
+    columns = [
+        pc.if_else(pc.is_finite(column), column, None)
+        if pa.types.is_floating(column.type)
+        else _readable(column)
+        for column in table.columns
+    ]
+    members = ", ".join(f"{identifier(name)} := c{index}" for index, name in enumerate(table.column_names))
+    return _evaluate(f"to_json(struct_pack({members}))::VARCHAR", columns)[0].combine_chunks()
+
+
+def csv_text(table: pa.Table, *, header: bool = True) -> Iterator[str]:
+    if header:
+        yield from csv_text(
+            pa.table([[name] for name in table.column_names], table.column_names), header=False
+        )
+    for batch in chunks(table):
+        cells = []
+        for original, text in zip(batch.columns, as_text(batch), strict=True):
+            if not (is_number(original.type) or pa.types.is_timestamp(original.type)):
+                text = pc.if_else(pc.match_substring_regex(text, FORMULA), _joined("'", text), text)
+                quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
+                text = pc.if_else(pc.match_substring_regex(text, '[",\r\n]|^$'), quoted, text)
+            cells.append(text.fill_null('""' if table.num_columns == 1 else ""))
+        yield lines(pc.binary_join_element_wise(*cells, ","))
+
+
+def aligned_text(table: pa.Table, *, header: bool = True) -> Iterator[str]:
+    columns = []
+    for field, cells in zip(table.schema, for_reading(table), strict=True):
+        cells = pa.concat_arrays([pa.array([printable(field.name)]), cells])
+        pad = pc.utf8_lpad if is_number(field.type) else pc.utf8_rpad
+        is_last_text = field.name == table.column_names[-1] and not is_number(field.type)
+        columns.append(cells if is_last_text else pad(cells, min(pc.max(pc.utf8_length(cells)).as_py(), 120)))
+    yield lines(pc.binary_join_element_wise(*columns, "  ")[0 if header else 1 :])
+
+
+def for_reading(table: pa.Table) -> list[pa.Array]:
+    """Cells for a person: doubles rounded, NULL blank, and nothing that a terminal would obey."""
+    picks = (
+        f"if(abs(c{index}) < 0.001, printf('%.3g', c{index}), round(c{index}, 6)::VARCHAR)"
+        if pa.types.is_floating(column.type)
+        else f"c{index}::VARCHAR"
+        for index, column in enumerate(table.columns)
+    )
+    columns = []
+    for column in _evaluate(", ".join(picks), list(map(_readable, table.columns))).columns:
+        cells = column.combine_chunks().fill_null("")
+        unsafe = pc.match_substring_regex(cells, UNPRINTABLE)
+        spelled = pa.array(list(map(printable, cells.filter(unsafe).to_pylist())), pa.string())
+        columns.append(pc.replace_with_mask(cells, unsafe, spelled))
+    return columns
+
+
+def as_text(table: pa.Table) -> list[pa.Array]:
+    text = _evaluate("COLUMNS(*)::VARCHAR", list(map(_readable, table.columns)))
+    return [column.combine_chunks() for column in text.columns]
+
+
+def lines(text: pa.Array) -> str:
+    return "\n".join([*text.to_pylist(), ""])
+
+
+def chunks(table: pa.Table) -> Iterator[pa.Table]:
+    return (table.slice(start, CHUNK_ROWS) for start in range(0, len(table), CHUNK_ROWS))
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """A reject's raw bytes as text, with \\xNN for those that are not."""
+    if not pa.types.is_binary(column.type):
+        return column
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:
+        spelled = [
+            None if raw is None else raw.decode(errors="backslashreplace") for raw in column.to_pylist()
+        ]
+        return pa.array(spelled, pa.string())
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _evaluate(picks: str, columns: list[pa.Array]) -> pa.Table:
+    return evaluate(
+        f"SELECT {picks} FROM shown", shown=pa.table(columns, [f"c{index}" for index in range(len(columns))])
+    )

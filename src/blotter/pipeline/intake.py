@@ -1,0 +1,114 @@
+"""Taking files and topics into a store. The order of a commit lives here."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from blotter.engines.interface import Engine, Work
+from blotter.errors import DataError, QueryError
+from blotter.inputs.files import File
+from blotter.jobs.job import seconds
+from blotter.kafka.client import Topic
+from blotter.ledger import Ledger
+from blotter.pipeline.monitor import Monitor
+from blotter.pipeline.options import StreamOptions
+from blotter.pipeline.publisher import Publisher
+from blotter.store.progress import Batch
+from blotter.store.store import Store
+
+log = logging.getLogger("blotter")
+
+
+class Intake:
+    def __init__(
+        self, store: Store, work: Work, engine: Engine, publisher: Publisher, options: StreamOptions
+    ) -> None:
+        self._store = store
+        self._work = work
+        self._engine = engine
+        self._publisher = publisher
+        self._options = options
+
+    def commit(self, batches: Iterable[Batch], *, counts: bool = True, is_last: bool = False) -> None:
+        """Killed at any line, the next start neither loses a record nor counts one twice.
+
+        What cannot be made again from the store goes out before the commit: as hidden parts, or as rows
+        that may repeat. What can, or must not be seen early, goes out after it.
+        """
+        try:
+            with self._store.transaction(counts=counts):
+                for batch in batches:
+                    self._publisher.before_commit(batch)
+                    self._store.add(batch)
+                deliveries = self._publisher.prepare(is_last=is_last)
+            for deliver in deliveries:
+                deliver()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise DataError(
+                f"Cannot write {error.filename or 'an output'}: {error.strerror or error}."
+            ) from error
+
+    def take_files(self, files: list[File], after_each: Callable[[], None] | None = None) -> None:
+        """Each file is one commit, and is known by its content. `after_each` runs inside that commit."""
+        on_bytes = self._options.byte_counter(files)
+
+        def batches_of(file: File, digest: str) -> Iterator[Batch]:
+            self._store.add_file(digest, file.name)
+            progress, ledger = self._store.progress, Ledger()
+            earlier_rejects = progress.ledger.rejected
+            for batch in self._engine.reduce_file(
+                file, progress.files - 1, progress.file_time, self._work, on_bytes
+            ):
+                ledger += batch.ledger
+                yield batch
+            # Records past the retention were usable, and one empty file among others is no failure.
+            usable = replace(ledger, used=ledger.used + ledger.skip_reasons.get("past the retention", 0))
+            if ledger.read or len(files) == 1:
+                self._options.judge(usable, lambda: self._store.rejects()[earlier_rejects:], file.name)
+            if after_each:
+                after_each()
+
+        for file in files:
+            if self._store.has_file(digest := file.digest()):
+                log.info("%s is in the store already.", file.name)
+            else:
+                self.commit(batches_of(file, digest))
+
+    def take_topic(self, topic: Topic, default_trigger: str | float | None = None) -> None:
+        from blotter.inputs.topic import Pace
+        from blotter.inputs.watch import TopicWatch
+
+        options, store = self._options, self._store
+        watch = TopicWatch(
+            topic, options.properties, store.progress.bookmarks.get(topic.name), options.accept_loss
+        )
+        trigger = seconds(default_trigger or 0 if options.trigger is None else options.trigger)
+
+        def commit(batch: Batch) -> None:
+            started, before = time.perf_counter(), store.progress.bookmarks.get(topic.name)
+            try:
+                if batch.bookmark and batch.bookmark != before:
+                    self.commit([batch], is_last=batch.is_last)
+                elif self._publisher.is_due():
+                    self.commit([], counts=False)
+            except QueryError as error:
+                mark = batch.bookmark or before
+                reached = ", ".join(
+                    f"partition {p} at offset {o}" for p, o in (mark.offsets if mark else {}).items()
+                )
+                raise QueryError(
+                    error.result, error.cause, f" on {topic.name}, read up to {reached}"
+                ) from error
+            monitor.record(batch, store.progress, time.perf_counter() - started)
+
+        with closing(Monitor(options)) as monitor:
+            self._engine.stream(
+                watch, Pace(options.until_end, trigger, options.max_batch, options.stop), self._work, commit
+            )
+
+    def finish(self) -> None:
+        self.commit([], counts=False, is_last=True)

@@ -1,0 +1,63 @@
+"""The reference workloads on real exports, against answers computed independently."""
+
+import pytest
+from feeds import assert_same_rows, read_jsonl, send
+
+import blotter
+from blotter.inputs.files import expand
+from blotter.inputs.records import raw_messages
+
+EXPORTS = [
+    *(
+        f"boston/{name}"
+        for name in ("crime", "crime-2019", "crime-2023", "east-boston-resaved", "larceny-2016-2018")
+    ),
+    *("chicago/crimes-cut-off", "los-angeles/crime-2020", "new-york/complaints", "seattle/robberies"),
+    *("sf/incidents-2018-12", "washington/last-30-days"),
+]
+
+
+def assert_expected(table, shared, name, **how):
+    assert_same_rows(table.to_pylist(), read_jsonl(shared / "expected" / f"{name}.jsonl"), **how)
+
+
+def produce(path, topic, partitions):
+    send(topic, [m for a in raw_messages(expand(path)[0]) for m in a.to_pylist()][:99999], partitions)
+    send(topic, [m for a in raw_messages(expand(path)[0]) for m in a.to_pylist()][99999:], partitions)
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_district_report_of_a_real_export(shared, engine, export):
+    report = blotter.districts(shared / "data" / f"{export}.csv", **engine)
+    assert_expected(report.table, shared, f"districts-{export.replace('/', '-')}", ordered=True)
+
+
+@pytest.mark.parametrize("codes", ["offense_codes.csv", "offense_codes.xlsx"])
+def test_boston_codes_neither_multiply_nor_rename_offenses(shared, engine, codes):
+    boston = shared / "data" / "boston"
+    report = blotter.districts(boston / "crime.csv", codes=boston / codes, **engine)
+    assert_expected(report.table, shared, "districts-boston-crime", ordered=True)
+
+
+@pytest.mark.parametrize("through_kafka", [False, True])
+def test_san_francisco_calls(shared, engine, topic, through_kafka):
+    calls = shared / "data/sf/calls-for-service.json.gz"
+    if through_kafka:
+        produce(calls, topic, partitions=2)
+    result = blotter.run("sf-calls", topic if through_kafka else calls, until_end=True, **engine)
+    assert_expected(result["by_type"], shared, "sf-calls-by_type", ordered=True)
+    assert_expected(result["by_disposition"], shared, "sf-calls-by_disposition", ordered=True)
+    assert sum(result["hourly"]["calls"].to_pylist()) == result.ledger.used == result.ledger.read == 199_999
+
+
+@pytest.mark.parametrize("through_kafka", [False, True])
+def test_sales(shared, engine, topic, through_kafka):
+    sales = shared / "data/sales/SalesJan2009.csv"
+    if through_kafka:
+        produce(sales, topic, partitions=3)
+    result = blotter.run("sales", topic if through_kafka else sales, until_end=True, **engine)
+    assert_expected(result["by_country"], shared, "sales-by_country", ordered=True)
+    assert (result.ledger.used, result.ledger.skipped) == (998, through_kafka)
+    assert len(result["clean"]) == 998
+    assert "name" not in result["clean"].column_names
+    assert "Parkville" in result["clean"]["city"].to_pylist()
