@@ -1,0 +1,1 @@
+"""Blotter measured against its peers. See README.md in this folder."""
