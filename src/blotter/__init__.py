@@ -9,13 +9,35 @@ from typing import TYPE_CHECKING, Any
 from blotter.errors import BlotterError, DataError, UsageError
 
 if TYPE_CHECKING:
+    from blotter.crime.alerts import alerts as alerts
+    from blotter.crime.audit import audit as audit
+    from blotter.crime.clock import clock as clock
+    from blotter.crime.compstat import compstat as compstat
     from blotter.crime.demo import demo as demo
     from blotter.crime.districts import districts as districts
+    from blotter.crime.hotspots import hotspots as hotspots
+    from blotter.crime.layout import cities as cities
+    from blotter.crime.load import load as load
+    from blotter.crime.query import query as query
+    from blotter.crime.trend import trend as trend
+    from blotter.jobs.job import list_jobs as list_jobs
+    from blotter.pipeline.draft import new as new
     from blotter.pipeline.run import run as run
     from blotter.result import Result as Result
 
 _HOMES = {
+    "new": "pipeline.draft",
+    "list_jobs": "jobs.job",
+    "cities": "crime.layout",
+    "load": "crime.load",
+    "query": "crime.query",
+    "audit": "crime.audit",
     "Result": "result",
+    "compstat": "crime.compstat",
+    "trend": "crime.trend",
+    "alerts": "crime.alerts",
+    "hotspots": "crime.hotspots",
+    "clock": "crime.clock",
     "demo": "crime.demo",
     "districts": "crime.districts",
     "run": "pipeline.run",

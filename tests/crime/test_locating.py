@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from blotter.crime import hexagons
 from blotter.crime.locating import locate
 
-POSITIONS = "SELECT lat, lng FROM points"
+POSITIONS = "SELECT lat, lng, 'North' AS district FROM points"
 
 
 def querying(points):

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from blotter.cli import crime, jobs
+from blotter.cli import crime, jobs, weekly
 from blotter.cli.terminal import Notes
 from blotter.errors import BlotterError
 
@@ -23,7 +23,18 @@ app = typer.Typer(
 for command in (
     crime.demo,
     jobs.run,
+    jobs.jobs,
+    jobs.new,
     crime.districts,
+    weekly.compstat,
+    weekly.trend,
+    weekly.alerts,
+    weekly.hotspots,
+    weekly.clock,
+    crime.audit,
+    crime.query,
+    crime.load,
+    crime.cities,
 ):
     app.command()(command)
 

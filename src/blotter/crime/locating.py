@@ -29,19 +29,20 @@ FROM ({positions}) AS positions
 GROUP BY floor(lat * 10), floor(lng * 10)
 """
 PLACED = """
-SELECT lat, lng, floor(u) * 200000 + floor(v) * 2 + (floor(u + v) - floor(u) - floor(v)) AS triangle,
+SELECT lat, lng, district,
+       floor(u) * 200000 + floor(v) * 2 + (floor(u + v) - floor(u) - floor(v)) AS triangle,
        abs(y) > 1 OR abs(x) > 1 OR abs(u - floor(u) - 5e-1) > {safe} OR abs(v - floor(v) - 5e-1) > {safe}
            OR abs(u + v - floor(u + v) - 5e-1) > {safe} AS doubtful
 FROM (
-    SELECT lat, lng, y, x, {u} AS u, {v} AS v
-    FROM (SELECT lat, lng, {y} AS y, {x} AS x FROM ({positions}) AS positions) AS scaled
+    SELECT lat, lng, district, y, x, {u} AS u, {v} AS v
+    FROM (SELECT lat, lng, district, {y} AS y, {x} AS x FROM ({positions}) AS positions) AS scaled
 ) AS projected
 """
 PIECES = """
 SELECT triangle, coalesce(exact_lat, avg(lat)) AS lat, coalesce(exact_lng, avg(lng)) AS lng,
-       count(*) AS offenses
+       count(*) AS offenses, min(district) AS district
 FROM (
-    SELECT triangle, lat, lng,
+    SELECT triangle, lat, lng, district,
            CASE WHEN doubtful THEN lat END AS exact_lat, CASE WHEN doubtful THEN lng END AS exact_lng
     FROM ({placed}) AS placed
 ) AS keyed
@@ -63,6 +64,7 @@ class Located:
     cells: Integers
     offenses: Floats
     triangles: Floats
+    districts: list[str | None]
     resolution: int
     placed: str
 
@@ -70,6 +72,11 @@ class Located:
         cells, positions = np.unique(self.cells, return_inverse=True)
         counts = np.bincount(positions, self.offenses).astype(int)
         return dict(zip(cells.tolist(), counts.tolist(), strict=True))
+
+    def district_by_cell(self) -> dict[int, str | None]:
+        """A district found in the fullest part of each cell, as a guide to where it is."""
+        pieces = zip(self.offenses.tolist(), self.districts, self.cells.tolist(), strict=True)
+        return {cell: district for _, district, cell in sorted(piece for piece in pieces if piece[1])}
 
     def busiest_points(self, query: Query, more_than: dict[int, float]) -> dict[int, int]:
         """For the cells where one position holds more than the number given, how many it holds."""
@@ -85,15 +92,14 @@ class Located:
         return {cell: count for count, cell in found if count > more_than.get(cell, np.inf)}
 
 
-def locate(query: Query, positions: str, resolution: int) -> Located | None:
-    """Count the rows of `positions`, a SELECT of lat and lng without NULLs. None if it has no rows."""
+def locate(query: Query, positions: str, resolution: int) -> Located:
+    """Count the rows of `positions`, a SELECT of lat, lng and district with at least one row, all placed."""
     tiles = query(TILES.format(positions=positions)).to_pylist()
-    if not tiles:
-        return None
     placed = PLACED.format(positions=positions, **_fit(*_main_area(tiles), resolution))
     pieces = query(PIECES.format(placed=placed))
     offenses, triangles = (np.array(pieces[name].to_pylist(), float) for name in ("offenses", "triangle"))
-    return Located(np.array(_cells(pieces, resolution)), offenses, triangles, resolution, placed)
+    districts = pieces["district"].to_pylist()
+    return Located(np.array(_cells(pieces, resolution)), offenses, triangles, districts, resolution, placed)
 
 
 def _cells(points: pa.Table, resolution: int) -> list[int]:
