@@ -6,6 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
+PAST_RETENTION = "past the retention"
+
 # A file's reject has a line; a message's has a partition and an offset.
 REJECTS = pa.schema(
     {

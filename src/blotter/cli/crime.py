@@ -1,10 +1,12 @@
 """The commands for a city's records."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Argument, Option
 
 import blotter
-from blotter.cli.options import ANALYSIS, OUTPUT, Inputs, takes
-from blotter.cli.terminal import call, show
+from blotter.cli.options import ANALYSIS, OUTPUT, STREAM, Format, Inputs, ListFormat, UntilEnd, takes
+from blotter.cli.terminal import call, show, stop_on_signals
 
 
 @takes(OUTPUT)
@@ -23,3 +25,63 @@ def districts(inputs: Inputs, **options: Any) -> None:
     Example: blotter districts crime.csv --codes offense_codes.csv -o result.parquet
     """
     show(call(blotter.districts, inputs, options=options), options)
+
+
+@takes(*ANALYSIS)
+def audit(inputs: Inputs, **options: Any) -> None:
+    """Say what is in an export, and what in it would mislead.
+
+    Example: blotter audit crime.csv
+    """
+    show(call(blotter.audit, inputs, options=options), options)
+
+
+@takes(*ANALYSIS)
+def query(
+    sql: Annotated[str, Argument(metavar="SQL", help="One SELECT over the table offenses.")],
+    inputs: Inputs,
+    **options: Any,
+) -> None:
+    """Run your own SQL over a city's offenses.
+
+    The columns are offense_id, incident_id, occurred_at, district, offense_type, description, lat and lng.
+
+    Example: blotter query "SELECT offense_type, count(*) FROM offenses GROUP BY ALL" crime.csv
+    """
+    show(call(blotter.query, sql, inputs, options=options), options)
+
+
+@takes(STREAM, *ANALYSIS)
+def load(
+    inputs: Inputs,
+    replace: Annotated[
+        bool, Option("--replace", help="The download is the whole truth for its period.")
+    ] = False,
+    follow: Annotated[
+        bool, Option("--follow", help="Keep polling a socrata:// dataset for changes.")
+    ] = False,
+    until_end: UntilEnd = False,
+    **options: Any,
+) -> None:
+    """Add downloads or a topic to a city's store, and say what changed.
+
+    Example: blotter load this-week.csv --store boston.duckdb
+    """
+    is_feed = follow or any(each.startswith("kafka://") for each in inputs)
+    options |= {
+        "replace": replace,
+        "follow": follow,
+        "until_end": until_end,
+        "stop": stop_on_signals() if is_feed else None,
+    }
+    show(call(blotter.load, inputs, options=options), options)
+
+
+def cities(format: ListFormat = Format.table) -> None:
+    """List the layouts that are recognized without --city.
+
+    Example: blotter cities
+    """
+    from blotter.outputs.console import print_table
+
+    print_table(blotter.cities(), format)

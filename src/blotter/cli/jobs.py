@@ -13,12 +13,15 @@ from blotter.cli.options import (
     OUTPUT,
     READING,
     STREAM,
+    Format,
     Inputs,
+    ListFormat,
+    UntilEnd,
     for_library,
     stdout_format,
     takes,
 )
-from blotter.cli.terminal import call, conclude, show, stop_on_signals
+from blotter.cli.terminal import call, conclude, log, show, stop_on_signals
 
 JobName = Annotated[str, Argument(metavar="JOB", help="A bundled job's name, or a job file.")]
 
@@ -30,7 +33,7 @@ def run(
     result: Annotated[
         str | None, Option(metavar="NAME", help="The result to print or write. [default: the first]")
     ] = None,
-    until_end: Annotated[bool, Option("--until-end", help="Stop at the topic's present end.")] = False,
+    until_end: UntilEnd = False,
     **options: Any,
 ) -> None:
     """Run a job over files or a topic.
@@ -55,6 +58,30 @@ def run(
         conclude(outcome, options)
     else:
         show(outcome, options)
+
+
+def jobs(format: ListFormat = Format.table) -> None:
+    """List the bundled jobs.
+
+    Example: blotter jobs
+    """
+    from blotter.outputs.console import print_table
+
+    print_table(blotter.list_jobs(), format)
+
+
+@takes({"kafka_config": ENGINE["kafka_config"]})
+def new(
+    name: Annotated[str, Argument(metavar="NAME", help="The job is written to NAME.toml.")],
+    sample: Annotated[str, Argument(metavar="SAMPLE", help="A file or a topic to learn the fields from.")],
+    **options: Any,
+) -> None:
+    """Draft a job file from a sample.
+
+    Example: blotter new calls calls.json
+    """
+    path = blotter.new(name, sample, **options)
+    log.info("Wrote %s. Check its types, then: blotter run %s %s", path, path, sample)
 
 
 def _follow_live(job: str, inputs: list[str], options: Mapping[str, Any]) -> None:

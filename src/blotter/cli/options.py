@@ -41,6 +41,9 @@ def flag(name: str, help: str) -> tuple[Any, bool]:
     return Annotated[bool, Option(name, help=help)], False
 
 
+ListFormat = Annotated[Format, Option(help="What goes to stdout.")]
+UntilEnd = Annotated[bool, Option("--until-end", help="Stop at the topic's present end.")]
+
 OUTPUT: Group = {
     "format": (
         Annotated[Format | None, Option(help="What goes to stdout. A table, unless -o is given.")],

@@ -1,6 +1,5 @@
 """A store that holds one city's offenses."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -68,8 +67,8 @@ class CityStore:
             store, Work(self.reading, {}, definition, lambda: None), engine, self.publisher, options
         )
 
-    def take_in(self, after_each_file: Callable[[], None] | None = None) -> None:
-        self.intake.take_files(self.files, after_each_file)
+    def take_in(self) -> None:
+        self.intake.take_files(self.files)
         for topic in self._topics:
             self.intake.take_topic(topic)
         self.intake.finish()

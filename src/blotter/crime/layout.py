@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+import pyarrow as pa
+
 from blotter.errors import UsageError
 from blotter.inputs.names import fold
 from blotter.jobs.source import DateOrder, Field, FieldType, Source, Strict
@@ -31,7 +33,7 @@ class Layout(Strict):
     columns: dict[Role, str | list[str]]
     name: str = ""
     unit: str = "reported offenses"
-    timezone: str = "UTC"
+    timezone: str | None = None  # without one, times stay as they are written
     bounds: tuple[float, float, float, float] | None = None  # south, north, west, east
     key: list[Role] | None = None
     recognized_by: list[list[str]] = field(default_factory=list)
@@ -69,17 +71,34 @@ class Layout(Strict):
                 tuple(self.names_of(role)),
                 optional=role != "date",
                 missing=BLANKS if role in TYPES else (),
-                ignore_offset=self.ignore_offset,
+                ignore_offset=self.ignore_offset or self.timezone is None,
             )
             for role in self.columns
         }
-        return Source(fields, timezone=self.timezone, date_order=self.date_order, decimal=self.decimal)
+        return Source(
+            fields, timezone=self.timezone or "UTC", date_order=self.date_order, decimal=self.decimal
+        )
 
 
 @cache
 def bundled_layouts() -> dict[str, Layout]:
     """Tests validate these, which spares every command the import of Pydantic."""
     return {path.stem: Layout(**read_toml(path), name=path.stem) for path in sorted(CITIES.glob("*.toml"))}
+
+
+def cities() -> pa.Table:
+    """The layouts that are recognized from a header."""
+    return pa.Table.from_pylist(
+        [
+            {
+                "name": name,
+                "title": layout.title,
+                "unit": layout.unit,
+                "recognized_by": ", ".join(layout.recognized_by[0]),
+            }
+            for name, layout in bundled_layouts().items()
+        ]
+    )
 
 
 def find_layout(city: str | os.PathLike[str]) -> Layout:

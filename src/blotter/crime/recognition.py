@@ -10,7 +10,7 @@ from blotter.crime.layout import Layout, find_layout, recognize
 from blotter.crime.mapping import CityReading, plain
 from blotter.errors import DataError, UsageError
 from blotter.inputs.batch import Records, whole
-from blotter.inputs.files import File
+from blotter.inputs.files import File, from_bytes
 from blotter.inputs.names import locate
 from blotter.inputs.parser import Parser
 from blotter.inputs.reader import column_names, readable
@@ -41,9 +41,9 @@ def layout_of_files(files: list[File], city: Place | Layout | None) -> tuple[Lay
         raise DataError(f"These files have different layouts: {found}. Give one city's at a time.")
     layout = _named(city) or next(iter(recognized.values()), None)
     if layout is None:
-        from blotter.crime.proposal import propose_for_files
+        from blotter.crime.proposal import proposal_for
 
-        raise propose_for_files(files)
+        raise proposal_for(files)
     files = readable(files, layout.source())
     _warn_of_missing(layout, {file.name: names[file.name] for file in files})
     return layout, files
@@ -69,9 +69,9 @@ def reading_of_topic(
             f"The topic {topic.name} is empty, so its layout cannot be told. Name it with --city."
         )
     if layout is None:
-        from blotter.crime.proposal import propose_for_messages
+        from blotter.crime.proposal import proposal_for
 
-        raise propose_for_messages(topic.name, messages)
+        raise proposal_for([from_bytes(topic.name, b"[%s]" % b",".join(messages.to_pylist()))])
     reading = CityReading(layout, codes)
     if keys:
         if not locate({"date": layout.names_of("date")}, keys):

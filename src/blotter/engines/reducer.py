@@ -11,7 +11,7 @@ from blotter.engines.interface import Work
 from blotter.errors import QueryError
 from blotter.inputs.parser import Parsed
 from blotter.jobs.source import POSITION
-from blotter.ledger import Ledger
+from blotter.ledger import PAST_RETENTION, Ledger
 from blotter.store.progress import Batch
 
 
@@ -51,5 +51,5 @@ def within_retention(
     late = len(parsed.events) - len(events)
     # One record dated far ahead must not push all the others past the retention.
     plausible = events[field].filter(pc.less(events[field], datetime.now() + timedelta(days=2)))
-    ledger = parsed.ledger + Ledger(-late, skip_reasons={"past the retention": late})
+    ledger = parsed.ledger + Ledger(-late, skip_reasons={PAST_RETENTION: late})
     return events, ledger, pc.max(plausible.cast(pa.int64())).as_py()

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -22,6 +23,7 @@ import pyarrow as pa
 from blotter.errors import DataError, UsageError
 from blotter.inputs import limits
 from blotter.sql import temporary_folder
+from blotter.wording import suggest
 
 Input = Any  # a path, a glob, a URL, "-", or anything that Arrow takes as a table
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -73,7 +75,13 @@ def unpack(
     return [File(name, opener, size, among_others, path)]
 
 
+def from_bytes(name: str, content: bytes, among_others: bool = False) -> File:
+    return File(name, partial(io.BytesIO, content), len(content), among_others)
+
+
 def _files_in(given: Input) -> list[File]:
+    if isinstance(given, File):
+        return [given]
     if not isinstance(given, str):
         return [_frame(given)]
     if given == "-":
@@ -86,6 +94,11 @@ def _files_in(given: Input) -> list[File]:
         advice = "add --engine spark" if given.startswith("hdfs://") else "download it first"
         raise UsageError(f"Cannot read {given.partition('://')[0]}:// addresses here; {advice}.")
     path = Path(given).expanduser()
+    if (sheet := re.fullmatch(r"(.*\.xlsx)\[.+\]", str(path), re.IGNORECASE)) and not path.exists():
+        sheets = {file.name: file for file in _files_in(sheet[1])}
+        if str(path) not in sheets:
+            raise DataError(f"There is no sheet {path}. {suggest(str(path), sheets)}")
+        return [replace(sheets[str(path)], among_others=False)]
     if path.is_dir():
         paths = sorted(
             each for each in path.rglob("*") if each.is_file() and _is_data(each.relative_to(path))
@@ -148,7 +161,7 @@ def _members(name: str, opener: Opener, size: int, *, on_its_own: bool) -> list[
                 sheets = sheets_as_csv(name, archive, stream)
             several = len(sheets) > 1
             return [
-                File(f"{name}[{title}]" if several else name, partial(io.BytesIO, text), len(text), several)
+                from_bytes(f"{name}[{title}]" if several else name, text, several)
                 for title, text in sheets.items()
             ]
     members = [member for member in members if not member.is_dir() and _is_data(Path(member.filename))]

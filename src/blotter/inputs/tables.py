@@ -1,9 +1,8 @@
-"""Whole files with no declared fields: lookups, samples, and records to send as JSON."""
+"""Whole files with no declared fields: lookups, and records to send as JSON."""
 
 from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from blotter.errors import DataError
 from blotter.inputs.batch import Verdicts, whole
@@ -13,43 +12,23 @@ from blotter.inputs.files import File
 from blotter.inputs.forms import find_form
 from blotter.inputs.json_objects import keys_in
 from blotter.inputs.names import fold, locate
-from blotter.inputs.parser import Reading
-from blotter.inputs.reader import column_names, read_files
+from blotter.inputs.reader import column_names
 from blotter.inputs.records import raw_records
+from blotter.inputs.samples import guess_type, read_as_text
 from blotter.jobs.job import Lookup
-from blotter.jobs.source import POSITION, Field, FieldType, Source
+from blotter.jobs.source import Field, FieldType, Source
 from blotter.sql import evaluate, identifier
 from blotter.wording import listed
-
-GUESSES: tuple[FieldType, ...] = ("integer", "double", "date", "timestamp", "boolean")
 
 
 def text_tables(file: File) -> Iterator[pa.Table]:
     """Every named column as text. A record that cannot be split is an error, since no ledger would show it."""
-    names = _all_names(file)
-    if not names:
-        return
-    fields = {f"column{index}": Field(columns=(name,)) for index, name in enumerate(names)}
-    for parsed in read_files([file], Reading(Source(fields))):
+    for parsed in read_as_text(file, _all_names(file)):
         for reject in parsed.rejects[:1].to_pylist():
             raise DataError(
                 f"{file.name}, line {reject['line']:,}: {reject['reason']}. Mend or remove that record."
             )
-        yield parsed.events.drop_columns(POSITION.names).rename_columns([name.strip() for name in names])
-
-
-def guess_type(text: pa.Array, *, tolerance: float = 0) -> FieldType:
-    """The first type that the values fit. Numbers with leading zeros are codes, and stay text."""
-    text = text.drop_null()
-    is_code = pc.match_substring_regex(text, r"^\s*(0\d+|\d{19,})\s*$").true_count
-    for kind in GUESSES if len(text) and not is_code else ():
-        verdicts = Verdicts(len(text))
-        source = Source({"value": Field(kind)}, date_order="month_first")
-        to_field(text, "value", with_conventions(source, {"value": text}, None), verdicts)
-        spelled_as_double = kind == "integer" and pc.match_substring_regex(text, r"\.\d*\s*$").true_count
-        if verdicts.ledger().rejected <= tolerance * len(text) and not spelled_as_double:
-            return kind
-    return "text"
+        yield parsed.events
 
 
 def load_lookup(name: str, lookup: Lookup, files: list[File], types: Mapping[str, FieldType]) -> pa.Table:
@@ -107,10 +86,7 @@ def _one_row_per_key(name: str, table: pa.Table, lookup: Lookup) -> pa.Table:
 
 def _all_names(file: File) -> list[str]:
     form = find_form(file)
-    if form.kind.startswith("json"):  # any record may bring a new key
-        batches = (records.values for records in raw_records(file, form))
-        names = [key for values in batches for key in keys_in(decode(values, encoding_of(values)))]
-    else:
-        names = column_names(file)
-    first_spellings = {fold(name): name for name in reversed(names)}
-    return [first_spellings[name] for name in dict.fromkeys(map(fold, names)) if name]
+    if not form.kind.startswith("json"):
+        return column_names(file)
+    batches = (records.values for records in raw_records(file, form))  # any record may bring a new key
+    return [key for values in batches for key in keys_in(decode(values, encoding_of(values)))]

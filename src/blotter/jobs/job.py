@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import pyarrow as pa
+
 from blotter.errors import UsageError
 from blotter.jobs.source import FieldType, Source, Strict
 from blotter.jobs.toml import read_toml, validate
@@ -67,6 +69,17 @@ def seconds(duration: str | float) -> float:
 
 def bundled_jobs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
+
+
+def list_jobs() -> pa.Table:
+    """The bundled jobs. The function is not called `jobs`, as that is this package's name."""
+    jobs = {name: read_toml(path) for name, path in bundled_jobs().items()}
+    return pa.Table.from_pylist(
+        [
+            {"job": name, "results": ", ".join(job["results"]), "description": job["description"]}
+            for name, job in jobs.items()
+        ]
+    )
 
 
 def load_job(name_or_path: str | os.PathLike[str]) -> Job:

@@ -1,5 +1,6 @@
 """Reading a TOML file into a model, with errors that point at the setting."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+
+
+def spell(text: str) -> str:
+    """As a TOML string, of which JSON's are a kind."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def validate(model: type[Model], settings: dict[str, Any], path: Path) -> Model:

@@ -9,9 +9,10 @@ from dataclasses import replace
 from blotter.engines.interface import Engine, Work
 from blotter.errors import DataError, QueryError
 from blotter.inputs.files import File
+from blotter.inputs.reader import OnBytes
 from blotter.jobs.job import seconds
 from blotter.kafka.client import Topic
-from blotter.ledger import Ledger
+from blotter.ledger import PAST_RETENTION, Ledger
 from blotter.pipeline.monitor import Monitor
 from blotter.pipeline.options import StreamOptions
 from blotter.pipeline.publisher import Publisher
@@ -52,31 +53,30 @@ class Intake:
                 f"Cannot write {error.filename or 'an output'}: {error.strerror or error}."
             ) from error
 
-    def take_files(self, files: list[File], after_each: Callable[[], None] | None = None) -> None:
-        """Each file is one commit, and is known by its content. `after_each` runs inside that commit."""
+    def take_files(self, files: list[File]) -> None:
+        """Each file is one commit, and is known by its content."""
         on_bytes = self._options.byte_counter(files)
-
-        def batches_of(file: File, digest: str) -> Iterator[Batch]:
-            self._store.add_file(digest, file.name)
-            progress, ledger = self._store.progress, Ledger()
-            earlier_rejects = progress.ledger.rejected
-            for batch in self._engine.reduce_file(
-                file, progress.files - 1, progress.file_time, self._work, on_bytes
-            ):
-                ledger += batch.ledger
-                yield batch
-            # Records past the retention were usable, and one empty file among others is no failure.
-            usable = replace(ledger, used=ledger.used + ledger.skip_reasons.get("past the retention", 0))
-            if ledger.read or len(files) == 1:
-                self._options.judge(usable, lambda: self._store.rejects()[earlier_rejects:], file.name)
-            if after_each:
-                after_each()
-
         for file in files:
             if self._store.has_file(digest := file.digest()):
                 log.info("%s is in the store already.", file.name)
             else:
-                self.commit(batches_of(file, digest))
+                self.commit(self._batches_of(file, digest, on_bytes, may_be_empty=len(files) > 1))
+
+    def take_together(self, files: list[File], then: Callable[[], None]) -> None:
+        """In one commit, which `then` completes. Files that came in singly before are read again."""
+        on_bytes, digests = self._options.byte_counter(files), [file.digest() for file in files]
+        together = "together:" + ",".join(digests)
+
+        def batches() -> Iterator[Batch]:
+            for digest, file in dict(zip(digests, files, strict=True)).items():
+                yield from self._batches_of(file, digest, on_bytes, may_be_empty=False)
+            self._store.add_file(together, files[0].name)
+            then()
+
+        if self._store.has_file(together):
+            log.info("%s is in the store already.", files[0].name)
+        else:
+            self.commit(batches())
 
     def take_topic(self, topic: Topic, default_trigger: str | float | None = None) -> None:
         from blotter.inputs.topic import Pace
@@ -112,3 +112,17 @@ class Intake:
 
     def finish(self) -> None:
         self.commit([], counts=False, is_last=True)
+
+    def _batches_of(
+        self, file: File, digest: str, on_bytes: OnBytes, *, may_be_empty: bool
+    ) -> Iterator[Batch]:
+        self._store.add_file(digest, file.name)
+        progress, ledger = self._store.progress, Ledger()
+        for batch in self._engine.reduce_file(
+            file, progress.files - 1, progress.file_time, self._work, on_bytes
+        ):
+            ledger += batch.ledger
+            yield batch
+        if ledger.read or not may_be_empty:
+            usable = replace(ledger, used=ledger.used + ledger.skip_reasons.get(PAST_RETENTION, 0))
+            self._options.judge(usable, lambda: self._store.rejects()[progress.ledger.rejected :], file.name)

@@ -1,7 +1,7 @@
 """The store: results' state, kept records, rejects, offsets and the ledger, changed in one transaction."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -37,6 +37,7 @@ class Store:
         self.path = path
         self._database = open_database(path)
         self.connection = sql.session(self._database)
+        self.before_settling: Callable[[], None] | None = None  # the last chance to see replaced records
         self._lookups: Mapping[str, pa.Table] = {}
         self._folds: dict[str, Fold] = {}
         self._no_events = pa.table({"nothing": []})
@@ -153,10 +154,18 @@ class Store:
         progress = self.progress
         if not self.definition.key or progress.settled == progress.commits:
             return
+        if self.before_settling:
+            self.before_settling()
         fresh = f"_commit > {progress.settled}" if progress.settled else None
         losers = superseded("_kept", self.definition.key, "rowid", [*POSITION.names, "_commit"], fresh)
-        [(count,)] = self.connection.execute(f"DELETE FROM _kept WHERE rowid IN ({losers})").fetchall()
-        self.progress = replace(progress, ledger=progress.ledger.replacing(count), settled=progress.commits)
+        self.withdraw(f"rowid IN ({losers})")
+        self.progress = replace(self.progress, settled=progress.commits)
+
+    def withdraw(self, condition: str) -> int:
+        """Removes kept records, which then count as replaced, and returns their number."""
+        [(count,)] = self.connection.execute(f"DELETE FROM _kept WHERE {condition}").fetchall()
+        self.progress = replace(self.progress, ledger=self.progress.ledger.replacing(count))
+        return int(count)
 
     def result(
         self, plan: Plan, touched_by: pa.Table | None = None, reader: sql.Connection | None = None
@@ -177,7 +186,8 @@ class Store:
 
     def sources(self) -> list[str]:
         """The names of the files and topics taken in."""
-        return [*sql.fetch(self.reader(), "SELECT name FROM _files")[0].to_pylist(), *self.progress.bookmarks]
+        files = sql.fetch(self.reader(), "SELECT name FROM _files")[0].to_pylist()
+        return list(dict.fromkeys([*files, *self.progress.bookmarks]))
 
     @property
     def horizon(self) -> datetime | None:
