@@ -1,6 +1,7 @@
 """Where offenses concentrate, on a grid of H3 hexagons."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -55,25 +56,27 @@ def hotspot_report(
     mappable, exclusions = what_to_map(offenses)
     grid = lay_grid(offenses, mappable, resolution)
     cells, resolution = _test_cells(grid), grid.located.resolution
-    spots, spot_of = _spots(offenses, grid, cells.filter(cells["hot"]))
+    hot = set(cells["cell"].filter(cells["hot"]).to_pylist())
+    spots, spot_of = _spots(offenses, grid, hot)
     place = pa.array(map(spot_of.get, cells["cell"].to_pylist()), pa.int64())
     for name in ("spot", "single_point"):
         cells = cells.append_column(name, spots[name].take(place))
-    hot, width = len(spot_of), hexagons.width_in_meters(grid.area[0])
+    width = hexagons.width_in_meters(grid.area[0])
     notes = [
         f"Tested {len(cells):,} cells about {width:,} meters across (H3 resolution {resolution}) "
-        f"at a false discovery rate of 5%: {f'{hot:,}' if hot else 'none'} hot.",
+        f"at a false discovery rate of 5%: {len(hot) or 'none'} hot.",
         exclusions,
     ]
     if single := sum(spots["single_point"].to_pylist()):
         notes.append(
-            f"{single} of the {len(spots)} spots owe most of their excess to a single repeated point, "
+            f"In {single} of {len(spots)} spots, most of the excess lies on a single repeated point, "
             "such as a station, a hospital or a geocoder's default."
         )
     cells = cells if all_cells else cells.filter(cells["hot"])
     if for_map:
-        cells = cells.filter(np.asarray(cells["count"]) >= SMALLEST_SHOWN)
-        notes.append(f"Cells with fewer than {SMALLEST_SHOWN} are not on the map.")
+        shown = np.asarray(cells["count"]) >= SMALLEST_SHOWN
+        notes.append(f"The map hides {np.sum(~shown):,} cells that hold fewer than {SMALLEST_SHOWN}.")
+        cells = cells.filter(shown)
         spots = spots.filter(np.asarray(spots["count"]) >= SMALLEST_SHOWN)
     tables = {"hotspots": _described(cells, grid, for_map), "spots": spots}
     return offenses.result(
@@ -100,32 +103,32 @@ def _test_cells(grid: Grid) -> pa.Table:
     return pa.table(columns).sort_by([("z", "descending"), ("count", "descending")])
 
 
-def _spots(offenses: Offenses, grid: Grid, hot: pa.Table) -> tuple[pa.Table, dict[int, int]]:
-    """Groups of touching hot cells, the fullest first, and each hot cell's row among them."""
-    average = sum(grid.counts.values()) / len(grid.area)
+def _spots(offenses: Offenses, grid: Grid, hot: set[int]) -> tuple[pa.Table, dict[int, int]]:
+    """The spots, fullest first, and for each cell in one its row among them.
+
+    A cell can be hot through its neighbors alone, so a spot takes in those that are above average.
+    """
+    counts = Counter(grid.counts)
+    average = counts.total() / len(grid.area)
 
     def count(cells: set[int]) -> int:
-        return sum(grid.counts.get(cell, 0) for cell in cells)
+        return sum(counts[cell] for cell in cells)
 
-    groups = sorted(
-        hexagons.touching_groups(hot["cell"].to_pylist()), key=lambda cells: (-count(cells), min(cells))
-    )
-    reaches = [hexagons.around(cells) for cells in groups]
+    members = hot | {cell for cell in hexagons.around(hot) if counts[cell] > average}
+    groups = sorted(hexagons.touching_groups(members), key=lambda cells: (-count(cells), min(cells)))
+    row_of = {cell: row for row, cells in enumerate(groups) for cell in cells}
     # A spot is a single point if one position holds more than half of its excess.
-    halves = [max((count(cells) - average * len(cells)) / 2, SMALLEST_SHOWN - 1) for cells in groups]
-    bars: dict[int, float] = {}
-    for reach, half in zip(reaches, halves, strict=True):
-        bars |= {cell: min(half, bars.get(cell, half)) for cell in reach}
-    points = grid.located.busiest_points(offenses.query, bars)
+    halves = [max((count(cells) - average * len(cells)) / 2, 1) for cells in groups]
+    points = grid.located.busiest_points(offenses.query, {cell: halves[row] for cell, row in row_of.items()})
     rows = []
-    for number, (cells, reach, half) in enumerate(zip(groups, reaches, halves, strict=True), 1):
-        peak = max(sorted(cells), key=lambda cell: grid.counts.get(cell, 0))
-        is_point = any(points.get(cell, 0) > half for cell in reach)
-        row = (number, grid.districts.get(peak), *h3.cell_to_latlng(peak), len(cells), count(cells))
-        rows.append(dict(zip(SPOTS.names, (*row, average * len(cells), is_point), strict=True)))
-    return pa.Table.from_pylist(rows, SPOTS), {
-        cell: row for row, cells in enumerate(groups) for cell in cells
-    }
+    for number, cells in enumerate(groups, 1):
+        peak = max(sorted(cells), key=counts.__getitem__)
+        place = (grid.districts.get(peak), *h3.cell_to_latlng(peak))
+        size = (len(cells), count(cells), average * len(cells))
+        rows.append(
+            dict(zip(SPOTS.names, (number, *place, *size, not cells.isdisjoint(points)), strict=True))
+        )
+    return pa.Table.from_pylist(rows, SPOTS), row_of
 
 
 def _described(table: pa.Table, grid: Grid, outlines: bool) -> pa.Table:

@@ -3,9 +3,9 @@
 import re
 
 SENSITIVE = re.compile(
-    r"\brape|\bsex|indecen|incest|molest|porn|obscen|lewd|sodom|fondl|copulat|penetrat|voyeur|peep"
+    r"\brape|\bsex|indecen|incest|molest|porn|obscen|lewd|sodom|fondl|copulat|penetrat|voyeur|peep|accosting"
     r"|prostitut|\bpimp|pander|human traffick|servitude"
-    r"|child|\bchld|juvenile|\bminors?\b(?! injur| damage)|under ?age",
+    r"|child|\bchld|juvenile|\bminors?\b(?! injur| damage)|under ?age|\bchins\b|runaway|truan",
     re.IGNORECASE,
 )
 

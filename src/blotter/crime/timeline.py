@@ -98,6 +98,7 @@ def _silences(coverage: Coverage, span: Window) -> tuple[int, frozenset[date]]:
     habit = sum(length for _, length in runs if length < 7) / span.days
     log_empty = max(-monthly / 30.4, math.log(habit) if habit > 0.1 else -math.inf)
     for day, length in runs:
-        if length * log_empty < math.log(IMPLAUSIBLE):
+        # Halved, because offenses come in clumps and so leave more days empty than a steady rate would.
+        if length * log_empty / 2 < math.log(IMPLAUSIBLE):
             holes.update(day + timedelta(step + 1) for step in range(length))
     return min(6, int(math.log(0.05) / log_empty)), frozenset(holes)

@@ -17,6 +17,7 @@ from blotter.errors import DataError
 from blotter.inputs.files import Input
 from blotter.result import Result
 
+QUIET_DAYS = 14  # a small month at the edge of the records, silent for longer, is taken to be cut off
 BY_MONTH = """
 SELECT CAST(date_trunc('month', occurred_at) AS DATE) AS month, count(*) AS total FROM offenses GROUP BY 1
 """
@@ -51,6 +52,7 @@ def _monthly_counts(offenses: Offenses, timeline: Timeline) -> dict[date, int | 
         month
         for month in months
         if offenses.filters.covers(month, month_end(month))
+        and max((timeline.span.start - month).days, (month_end(month) - timeline.span.end).days) <= QUIET_DAYS
         and timeline.holes_in(Window(month, month_end(month))) <= TOLERATED_HOLES * 31
     ]
     if not known:
@@ -68,10 +70,7 @@ def _sentence(offenses: Offenses, months: list[date], counts: list[int | None]) 
     now, before = _total(counts[-shown:], shown), _total(counts[-24:-12], 12)
     opening = f"{_subject(offenses, now or 0)} {_dates(months[-shown:])}"
     if now is None or before is None or shown < 12:
-        return (
-            f"{opening}; comparing two years needs 24 complete months in a row, and the records end with "
-            f"{unbroken}."
-        ), None
+        return f"{opening}; comparing two years needs 24 complete months in a row, not {unbroken}.", None
     p_value = float(compare_years(np.array([counts[-12:]], float), np.array([counts[-24:-12]], float))[0])
     earlier = f"{before:,} in the twelve months before"
     if now == before:

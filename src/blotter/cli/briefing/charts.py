@@ -29,6 +29,7 @@ def trend(result: Result, width: int) -> Iterator[Text]:
             number(row["rolling_12"]),
         ]
         for row in months[-12:]
+        if row["count"] is not None
     ]
     yield from table(["Month", "Count", "Year before", "Rolling 12"], rows, width, [0])
     if len(months) > len(rows):

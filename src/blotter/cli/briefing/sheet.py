@@ -21,11 +21,10 @@ def compstat(result: Result, width: int) -> Iterator[Text]:
     rows = result.table.to_pylist()
     total, *series = (rows[start : start + len(TITLES)] for start in range(0, len(rows), len(TITLES)))
     end = total[0]["end"]
-    counts = (
-        {"count": "now"}
-        | ({"previous": "before"} if width >= WIDE else {})
-        | {"last_year": str(end.year - 1)}
-    )
+    has_last_year = any(period["last_year"] is not None for period in total)
+    counts = {"count": "now", "previous": "before", "last_year": str(end.year - 1)}
+    if width < WIDE:
+        del counts["previous" if has_last_year else "last_year"]
     header = ["", *[*counts.values(), "change "] * len(TITLES)]
     sections = {
         title: [_cells(name, periods, list(counts)) for name, periods in named]
@@ -48,7 +47,8 @@ def compstat(result: Result, width: int) -> Iterator[Text]:
             yield heading(title)
         yield from (line(row, widths, gap, [0]) for row in cells)
     yield Text()
-    yield Text("▲ up, ▼ down on last year by more than chance; unmarked, no clear change.", "dim")
+    if has_last_year:
+        yield Text("▲ up, ▼ down on last year by more than chance; unmarked, no clear change.", "dim")
     yield Text("--district NAME gives one district's sheet, and --format csv every row.", "dim")
 
 
