@@ -24,3 +24,7 @@ class QueryError(DataError):
         super().__init__(f"The result {result} failed{place}. {cause}")
         self.result = result
         self.cause = cause
+        self.place = place
+
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return QueryError, (self.result, self.cause, self.place)

@@ -1,8 +1,9 @@
 """What the pipeline asks of an engine."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
@@ -27,6 +28,7 @@ class Work:
     lookups: Mapping[str, pa.Table]
     definition: Definition
     horizon: Callable[[], datetime | None]  # records before it are skipped
+    folders: Mapping[str, Path] = field(default_factory=dict)  # by result: where alone its passing rows go
 
 
 class Dataset(Protocol):
@@ -36,7 +38,10 @@ class Dataset(Protocol):
     def ledger(self) -> Ledger: ...
 
     def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
-        """In DuckDB's dialect. `views` are named queries that it, and later views, may read."""
+        """In DuckDB's dialect. `views` are named queries that it, and later views, may read.
+
+        On any engine, a query that fails on the data raises `duckdb.Error`.
+        """
 
     def rejects(self) -> pa.Table: ...
 

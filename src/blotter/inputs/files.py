@@ -99,6 +99,11 @@ def _files_in(given: Input) -> list[File]:
         if str(path) not in sheets:
             raise DataError(f"There is no sheet {path}. {suggest(str(path), sheets)}")
         return [replace(sheets[str(path)], among_others=False)]
+    return files_at(path, given, lambda: map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+
+
+def files_at(path: Path, given: str, matches: Callable[[], Iterable[Path]]) -> list[File]:
+    """In a folder or a file, or else in the paths that it `matches` as a pattern."""
     if path.is_dir():
         paths = sorted(
             each for each in path.rglob("*") if each.is_file() and _is_data(each.relative_to(path))
@@ -108,7 +113,7 @@ def _files_in(given: Input) -> list[File]:
                 f"The folder {given} holds no data files (CSV, JSON, Parquet, xlsx and the like)."
             )
         return [file for each in paths for file in _on_disk(each, among_others=len(paths) > 1)]
-    paths = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    paths = [path] if path.exists() else sorted(matches())
     if not paths:
         raise DataError(f"There is no file {given}. Check the name and the folder you are in.")
     return [file for each in paths if not each.is_dir() for file in _on_disk(each)]
@@ -119,7 +124,8 @@ def _on_disk(path: Path, among_others: bool = False) -> list[File]:
         if not path.is_file():  # a pipe, which can be read only once
             with path.open("rb") as stream:
                 return _spooled(str(path), [stream])
-        files = unpack(str(path), lambda: path.open("rb"), path.stat().st_size, path, among_others)
+        opener = partial(path.absolute().open, "rb")  # a process in another folder may call it
+        files = unpack(str(path), opener, path.stat().st_size, path, among_others)
         return [replace(file, origin=path) for file in files]
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error

@@ -24,6 +24,7 @@ from blotter.inputs.json_objects import NOT_JSON, keys_in
 from blotter.inputs.names import locate
 from blotter.inputs.parser import Parsed, Parser, Reading
 from blotter.inputs.records import raw_records
+from blotter.inputs.scanning import Span
 from blotter.jobs.source import Source
 from blotter.wording import listed
 
@@ -50,6 +51,11 @@ def read_files(
         for step in _steps(file, reading, on_bytes, number, time)
     )
     return in_parallel(steps)
+
+
+def read_span(file: File, span: Span | None, reading: Reading, number: int, time: int) -> Iterator[Parsed]:
+    """On one core, what `read_files` gives for these bytes of a file, or for all of it."""
+    return (step() for step in _steps(file, reading, None, number, time, span))
 
 
 def readable(files: list[File], source: Source) -> list[File]:
@@ -92,7 +98,7 @@ def in_parallel(steps: Iterable[Callable[[], Done]]) -> Iterator[Done]:
 
 
 def _steps(
-    file: File, reading: Reading, on_bytes: OnBytes | None, number: int, time: int
+    file: File, reading: Reading, on_bytes: OnBytes | None, number: int, time: int, span: Span | None = None
 ) -> Iterator[Callable[[], Parsed]]:
     form = find_form(file, reading.source)
     batches = raw_records(file, form)
@@ -101,11 +107,15 @@ def _steps(
     if first is None:
         return
     parser, encoding, count = Parser(reading, file.name, form), form.encoding, 0
-    for records in chain([first], batches):
-        if form.kind != "table":
+    if form.kind != "table":
+        encoding = encoding or encoding_of(first.values)
+    parser.learn_from(_sample(first), encoding)
+    batches = chain([first], batches)
+    if span:
+        batches, encoding, count = raw_records(file, form, span), encoding or span.encoding, span.first
+    for records in batches:
+        if form.kind != "table" and records is not first:
             encoding = encoding or encoding_of(records.values)
-        if records is first:
-            parser.learn_from(_sample(first), encoding)
         yield partial(
             _parse, parser, form, replace(records, partitions=number, times=time, first=count), encoding
         )

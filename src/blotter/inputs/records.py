@@ -12,7 +12,7 @@ from blotter.inputs.batch import Records, whole
 from blotter.inputs.encoding import decode, encoding_of
 from blotter.inputs.files import File
 from blotter.inputs.forms import Form, find_form, open_text
-from blotter.inputs.scanning import Blocks, scan_delimited, scan_json, scan_lines
+from blotter.inputs.scanning import Blocks, Span, scan_delimited, scan_json, scan_lines
 from blotter.sql import evaluate
 
 TABLE_ROWS = 100_000
@@ -30,9 +30,9 @@ FROM raw
 """
 
 
-def raw_records(file: File, form: Form) -> Iterator[Records]:
+def raw_records(file: File, form: Form, span: Span | None = None) -> Iterator[Records]:
     """Everything after the header, in batches that are never empty."""
-    for records in _table_rows(file) if form.kind == "table" else _scan(file, form):
+    for records in _table_rows(file) if form.kind == "table" else _scan(file, form, span):
         if len(records) and records.offsets[0] <= form.header_line:
             records = records.take(np.flatnonzero(records.offsets > form.header_line))
         if len(records):
@@ -63,9 +63,12 @@ def rows_as_json(rows: pa.Table) -> pa.Array:
     return whole(evaluate("SELECT to_json(_rows)::VARCHAR FROM _rows", _rows=rows)[0]).cast(pa.binary())
 
 
-def _scan(file: File, form: Form) -> Iterator[Records]:
+def _scan(file: File, form: Form, span: Span | None) -> Iterator[Records]:
     with open_text(file) as stream:
         blocks = Blocks(stream, file.name, 1 + stream.read(form.start).count(b"\n"))
+        if span:
+            stream.seek(span.start)
+            blocks = Blocks(stream, file.name, span.line, span.end)
         if form.kind == "delimited":
             yield from scan_delimited(blocks, form.delimiter, form.width)
         elif form.kind in ("lines", "json_lines"):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
@@ -18,20 +19,32 @@ log = logging.getLogger("blotter")
 BLOCK_BYTES = 4 * limits.MEBIBYTE
 
 
+@dataclass(frozen=True)
+class Span:
+    """Bytes of a file that hold whole records, with what a reader from the file's start would know there."""
+
+    start: int
+    end: int
+    line: int
+    first: int  # how many records come before
+    encoding: str | None
+
+
 class Blocks:
     """Each block starts with what the reader of the last one left over."""
 
-    def __init__(self, stream: IO[bytes], name: str, line: int = 1) -> None:
+    def __init__(self, stream: IO[bytes], name: str, line: int = 1, end: int | None = None) -> None:
         self._stream = stream
+        self._end = end
         self._name = name
         self._left = b""
         self.line = line
         self.is_last = False
 
     def __iter__(self) -> Iterator[bytes]:
-        ahead = self._stream.read(BLOCK_BYTES)
+        ahead = self._read()
         while not self.is_last:
-            block, ahead = self._left + ahead, self._stream.read(BLOCK_BYTES)
+            block, ahead = self._left + ahead, self._read()
             self.is_last = not ahead
             if block:
                 yield block + b"\n" if self.is_last and block[-1] not in (LINE_FEED, RETURN) else block
@@ -45,12 +58,17 @@ class Blocks:
                 f"{limits.RECORD_BYTES // limits.MEBIBYTE} MiB. Look there for a missing line end or quote."
             )
 
+    def _read(self) -> bytes:
+        wanted = BLOCK_BYTES if self._end is None else min(BLOCK_BYTES, self._end - self._stream.tell())
+        return self._stream.read(wanted)
 
-def scan_lines(blocks: Blocks) -> Iterator[Records]:
-    """Lines, without their ends."""
+
+def scan_lines(blocks: Blocks, *, with_ends: bool = False) -> Iterator[Records]:
     for block in blocks:
         bounds = _line_bounds(block, blocks.is_last)
-        lines = pc.ascii_rtrim(cut(block, bounds).view(pa.string()), "\r\n").view(pa.binary())
+        lines = cut(block, bounds)
+        if not with_ends:
+            lines = pc.ascii_rtrim(lines.view(pa.string()), "\r\n").view(pa.binary())
         yield Records(lines, blocks.line + np.arange(len(lines)))
         blocks.leave(block[bounds[-1] :], len(lines))
 

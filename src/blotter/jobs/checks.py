@@ -36,6 +36,9 @@ class Binder:
         relation = self._connection.sql(query)
         return list(zip(relation.columns, map(str, relation.types), strict=True))
 
+    def schema(self, query: str) -> pa.Schema:
+        return self._connection.sql(query).limit(0).to_arrow_table().schema
+
     def binds(self, query: str) -> bool:
         try:
             self.columns(query)

@@ -1,7 +1,7 @@
 """Where `-o` and `--rejects` point: a file, a folder or a topic."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -18,17 +18,29 @@ if TYPE_CHECKING:
 Place = str | os.PathLike[str]
 
 
+def local_path(name: str) -> Path:
+    if "://" in name:
+        advice = "add --engine spark" if name.startswith("hdfs://") else "name a file, a folder or a topic"
+        raise UsageError(f"Cannot write to {name.partition('://')[0]}:// addresses here; {advice}.")
+    return Path(name).expanduser()
+
+
 class PartsFolder(Protocol):
+    folder: Path
+
     def recover(self, commits: int) -> None: ...
+    def adopt(self, draft: str, commit: int) -> None: ...
     def stage(self, rows: pa.Table, commit: int) -> None: ...
     def reveal(self) -> None: ...
 
 
 class Destination:
-    def __init__(self, given: Place, properties: Mapping[str, str]) -> None:
+    def __init__(
+        self, given: Place, properties: Mapping[str, str], locate: Callable[[str], Path] = local_path
+    ) -> None:
         self.name = os.fspath(given)
         self._properties = properties
-        self._path = Path(self.name).expanduser()
+        self._path = Path() if is_topic(self.name) else locate(self.name)
         self.kind = "topic" if is_topic(self.name) else self._file_or_folder()
 
     @cached_property
@@ -53,13 +65,6 @@ class Destination:
         return Parts(self._path / name, store_id)
 
     def _file_or_folder(self) -> str:
-        if "://" in self.name:
-            advice = (
-                "add --engine spark"
-                if self.name.startswith("hdfs://")
-                else "name a file, a folder or a topic"
-            )
-            raise UsageError(f"Cannot write to {self.name.partition('://')[0]}:// addresses here; {advice}.")
         if self._path.is_dir() or self.name.endswith(("/", os.sep)) or not self._path.suffix:
             return "folder"
         if self._path.suffix[1:].lower() not in FORMATS:

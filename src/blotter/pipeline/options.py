@@ -1,5 +1,6 @@
 """The options that commands and library functions share, under the same names."""
 
+import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +17,7 @@ from blotter.errors import DataError, UsageError
 from blotter.inputs.files import File, Input, as_list
 from blotter.kafka.client import Topic, is_topic, read_properties
 from blotter.ledger import Ledger
-from blotter.outputs.destinations import Destination, Place
+from blotter.outputs.destinations import Destination, Place, local_path
 from blotter.outputs.files import write_json
 from blotter.result import Result
 from blotter.store.database import is_store
@@ -65,14 +66,24 @@ class Options:
     def open_engine(self) -> Engine:
         return open_engine(self.engine, self.master, self.conf)
 
+    def locate(self, place: Place) -> Path:
+        """Where to write. On Spark, that may be on any Hadoop file system."""
+        if self.engine != "spark" or "://" not in os.fspath(place):
+            return local_path(os.fspath(place))
+        from blotter.engines.spark.engine import SparkEngine
+
+        return SparkEngine(self.master, self.conf).locate(os.fspath(place))
+
     def protect(self, files: list[File]) -> None:
         """Refuses outputs that would replace an input, or cannot be written, before any work is done."""
         targets = [
             to.file_for("rejects") for to in (self.output_to, self.rejects_to) if to and to.kind == "file"
         ]
-        targets += [Path(self.summary)] if self.summary else []
-        for target in filter(Path.is_file, targets):
-            if any(file.origin and target.samefile(file.origin) for file in files):
+        targets += [self.locate(self.summary)] if self.summary else []
+        for target in (target for target in targets if target.is_file()):
+            if any(
+                type(file.origin) is type(target) and target.samefile(file.origin or "") for file in files
+            ):
                 raise UsageError(f"{target} is an input, and writing to it would lose it. Name another file.")
 
     def byte_counter(self, files: list[File]) -> Callable[[int], None]:
@@ -89,7 +100,7 @@ class Options:
     def account_for(self, result: Result, rejects: Callable[[], pa.Table]) -> None:
         """Writes the summary and the rejects, where they were asked for."""
         if self.summary:
-            write_json(result.summary, Path(self.summary))
+            write_json(result.summary, self.locate(self.summary))
         if self.rejects_to:
             self.rejects_to.write("rejects", rejects(), REJECT_KEY)
 
@@ -118,7 +129,7 @@ class Options:
         raise DataError(message)
 
     def _destination(self, given: Place | None) -> Destination | None:
-        return None if given is None else Destination(given, self.properties)
+        return None if given is None else Destination(given, self.properties, self.locate)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -33,6 +34,7 @@ class ResultOutlets:
         self._publisher = publisher
         self._latest: dict[str, tuple[int, pa.Table]] = {}
         self._passed: dict[str, list[pa.Table]] = {}
+        self.folders: dict[str, Path] = {}  # of the row-by-row results that go nowhere else
         for plan in store.definition.plans:
             is_chosen = plan.name == chosen
             to = (
@@ -62,6 +64,8 @@ class ResultOutlets:
         parts = to.parts(plan.name, self._store.id) if to and to.kind == "folder" else None
         if parts:
             parts.recover(self._store.progress.commits)
+        if parts and not show:
+            self.folders[plan.name] = parts.folder
         self._publisher.outlets.append(_PassingRows(plan, self._store, show, parts, None if parts else to))
 
     def _connect_table(self, plan: Plan, to: Destination | None, is_chosen: bool, follows: bool) -> None:
@@ -104,6 +108,9 @@ class _PassingRows:
         self._plan, self._store, self._show, self._parts, self._topic = plan, store, show, parts, topic
 
     def before_commit(self, batch: Batch) -> None:
+        for draft in batch.drafts.get(self._plan.name, ()):
+            assert self._parts
+            self._parts.adopt(draft, self._store.progress.commits)
         positioned = batch.reduced.get(self._plan.name)
         if not positioned or not (self._show or self._parts or self._topic):
             return

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Protocol
 
 from blotter.outputs.files import write_json
@@ -91,7 +90,7 @@ class Publisher:
     def _write_accounts(self) -> None:
         options, result = self._options, self.result()
         if options.summary:
-            write_json(result.summary, Path(options.summary))
+            write_json(result.summary, options.locate(options.summary))
         if (
             options.rejects_to
             and options.rejects_to.kind != "topic"

@@ -97,7 +97,7 @@ def _through_store(
     work = prepared.work_for(store, kept=[chosen] if to and to.kind == "file" else [])
     publisher = Publisher(store, options, follows=follows)
     outlets = ResultOutlets(store, chosen, options, publisher, follows=follows)
-    intake = Intake(store, work, engine, publisher, options)
+    intake = Intake(store, replace(work, folders=outlets.folders), engine, publisher, options)
     writes_parts = to and to.kind == "folder" and any(plan.kind == "pass" for plan in work.definition.plans)
     intake.take_files(files)
     for topic in topics:

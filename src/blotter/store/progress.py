@@ -33,6 +33,7 @@ class Batch:
     connected: bool = True
     is_last: bool = False
     seconds: float = 0  # spent parsing and reducing
+    drafts: dict[str, list[str]] = field(default_factory=dict)  # by result: parts that executors wrote
 
 
 @dataclass(frozen=True)
