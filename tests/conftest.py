@@ -15,7 +15,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def broker():
-    with Broker(free_port()) as running:
+    with Broker(free_port(), settings={"log.cleaner.backoff.ms": "500"}) as running:
         yield running
 
 

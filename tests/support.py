@@ -5,6 +5,8 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 COMMAND = [sys.executable, "-m", "blotter"]
 
 
@@ -26,3 +28,9 @@ def blotter(*args, stdin=None, check=True, env=None, cwd=None, timeout=180):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def require(found, name):
+    """For programs that pip cannot install. CI has them all, so there a missing one fails."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
