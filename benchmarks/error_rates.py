@@ -17,7 +17,7 @@ from blotter.crime.statistics.significance import dispersion
 MEANS = (2, 5, 20, 50, 200)
 VARIANCE_RATIOS = (1, 2, 4)
 SEASONS = (0, 0.3)
-DENSITIES = (0.05, 0.2, 1, 5, 20)
+DENSITIES = (0.05, 0.2, 1, 2, 5, 20, 200)
 CITIES = 400
 SERIES_IN_CITY = 50
 WEEKS = 104
@@ -98,13 +98,13 @@ def hot_cells(cells, counts):
     return set(np.array(area)[clusters.hot].tolist())
 
 
-def map_rate(density, factor=1, maps=MAPS):
+def map_rate(density, factor=1, ratio=1, maps=MAPS):
     """The share of maps with any hot cell; or, with seven cells raised by `factor`, with one of those."""
-    random = np.random.default_rng([round(100 * density), factor])
+    random = np.random.default_rng([round(100 * density), factor, ratio])
     cells, land, center = town()
     cluster = set(h3.grid_disk(center))
     level = density * land * np.where(np.isin(cells, list(cluster)), factor, 1)
-    hot = [hot_cells(cells, draw(random, level, 1)) for _ in range(maps)]
+    hot = [hot_cells(cells, draw(random, level, ratio)) for _ in range(maps)]
     return np.mean([bool(found & cluster if factor > 1 else found) for found in hot])
 
 
@@ -152,9 +152,11 @@ def main():
         ],
     )
     print_table(
-        ["Offenses a cell", "Noise maps with a hot spot", "Found at 2 times", "At 3 times", "At 10 times"],
+        ["Offenses a cell", "Noise", "Clumped x2", "Clumped x4", "Found x2", "Found x3", "Found x10"],
         [
-            [density, f"{map_rate(density):.1%}", *(f"{map_rate(density, f, 100):.0%}" for f in (2, 3, 10))]
+            [density]
+            + [f"{map_rate(density, ratio=ratio):.1%}" for ratio in VARIANCE_RATIOS]
+            + [f"{map_rate(density, factor, maps=100):.0%}" for factor in (2, 3, 10)]
             for density in DENSITIES
         ],
     )

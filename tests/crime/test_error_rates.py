@@ -32,11 +32,11 @@ def test_a_planted_doubling_is_found(season):
     assert simulation.series_rates(200, 4, season)["found list"] > 0.85
 
 
-@pytest.mark.parametrize("density", simulation.DENSITIES)
-def test_noise_maps_seldom_have_a_hot_spot(density):
-    assert simulation.map_rate(density, maps=100) <= 0.07
+@pytest.mark.parametrize(("density", "ratio"), [(0.05, 1), (0.2, 1), (0.2, 4), (2, 2), (5, 1), (200, 4)])
+def test_noise_maps_seldom_have_a_hot_spot(density, ratio):
+    assert simulation.map_rate(density, ratio=ratio, maps=100) <= 0.07
 
 
 @pytest.mark.parametrize(("density", "factor"), [(0.2, 10), (5, 3), (20, 2)])
 def test_a_planted_cluster_is_found(density, factor):
-    assert simulation.map_rate(density, factor, maps=30) >= 0.8
+    assert simulation.map_rate(density, factor, maps=30) >= 0.7

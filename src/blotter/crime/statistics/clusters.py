@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from blotter.crime.statistics import Flags, Floats, Integers
-from blotter.crime.statistics.significance import false_discovery_rates
+from blotter.crime.statistics.significance import clumped_tail, false_discovery_rates
 
 FALSE_DISCOVERY_RATE = 0.05
 OUTSIDE = -1
@@ -14,7 +14,7 @@ OUTSIDE = -1
 
 @dataclass(frozen=True)
 class Clusters:
-    """For each cell: the events in its neighborhood, their even share, Gi*, and the weaker adjusted p."""
+    """For each cell: the events in its neighborhood, their even share, Gi*, and the largest adjusted p."""
 
     nearby: Floats
     expected: Floats
@@ -27,8 +27,9 @@ class Clusters:
 
 
 def find_clusters(counts: Floats, neighborhoods: Integers) -> Clusters:
-    """Getis-Ord Gi* and an exact binomial test, which must agree: Gi* alone sees spots in sparse noise.
+    """Getis-Ord Gi*, an exact binomial test and a negative binomial one, which must all agree.
 
+    Gi* alone sees spots in sparse noise, and the first two together see them where events come in clumps.
     A row of `neighborhoods` lists a cell and its neighbors by position, padded with OUTSIDE.
     """
     inside = neighborhoods != OUTSIDE
@@ -39,8 +40,17 @@ def find_clusters(counts: Floats, neighborhoods: Integers) -> Clusters:
     z = np.divide(nearby - expected, deviation, out=np.zeros(cells), where=deviation > 0)
     # Cells on the border lie about half outside the city. Counted whole, they would make the rest look busy.
     land = cells - np.count_nonzero(~inside.all(axis=1)) / 2
-    binomial = special.betainc(np.maximum(nearby, 1), total - nearby + 1, np.minimum(size / land, 1))
-    p_value = np.maximum(
-        false_discovery_rates(special.ndtr(-z)), false_discovery_rates(np.where(nearby > 0, binomial, 1.0))
-    )
-    return Clusters(nearby, expected, z, p_value)
+    share = np.minimum(size / land, 1)
+    binomial = np.where(nearby > 0, special.betainc(np.maximum(nearby, 1), total - nearby + 1, share), 1.0)
+    p_value = np.maximum(false_discovery_rates(special.ndtr(-z)), false_discovery_rates(binomial))
+    clumping = _local_dispersion(counts, neighborhoods, calm=p_value > FALSE_DISCOVERY_RATE)
+    clumped = false_discovery_rates(clumped_tail(nearby, total * share, clumping))
+    return Clusters(nearby, expected, z, np.maximum(p_value, clumped))
+
+
+def _local_dispersion(counts: Floats, neighborhoods: Integers, calm: Flags) -> float:
+    """Variance over mean, from the differences between touching cells away from any likely hot spot."""
+    own = np.arange(len(counts))[:, None]
+    pairs = (neighborhoods != OUTSIDE) & (neighborhoods != own) & calm[own] & calm[neighborhoods]
+    gaps, sums = (counts[own] - counts[neighborhoods])[pairs], (counts[own] + counts[neighborhoods])[pairs]
+    return max(float((gaps**2).sum() / max(sums.sum(), 1)), 1)

@@ -26,6 +26,13 @@ def paired_dispersion(current: Floats, earlier: Floats) -> Floats:
     return np.maximum(ratio, 1)
 
 
+def clumped_tail(observed: Floats, mean: Floats, variance_ratio: Floats | float) -> Floats:
+    """The chance of at least the observed count, from a negative binomial."""
+    excess = np.maximum(variance_ratio - 1, 1e-9)
+    chance = special.betainc(np.maximum(observed, 1), mean / excess, excess / (1 + excess))
+    return np.where(observed > 0, chance, 1.0)
+
+
 def allow_for_estimation(tail: Floats, degrees_of_freedom: int) -> Floats:
     """Read a one-sided p-value off Student's t, since the dispersion behind it was only an estimate."""
     widened: Floats = special.stdtr(degrees_of_freedom, special.ndtri(tail))

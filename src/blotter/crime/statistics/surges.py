@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from blotter.crime.statistics import Flags, Floats, Integers
 from blotter.crime.statistics.significance import (
     allow_for_estimation,
+    clumped_tail,
     dispersion,
     false_discovery_rates,
     paired_dispersion,
@@ -39,9 +39,7 @@ class Expectation:
 
     def tail(self, observed: Floats) -> Floats:
         """The chance of at least the observed count."""
-        excess = self.variance_ratio - 1
-        chance = special.betainc(np.maximum(observed, 1), self.mean / excess, excess / self.variance_ratio)
-        return np.where(observed > 0, chance, 1.0)
+        return clumped_tail(observed, self.mean, self.variance_ratio)
 
     def unusual(self, observed: Floats) -> Flags:
         """Which series pass the test, each taken alone."""

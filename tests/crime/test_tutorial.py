@@ -1,0 +1,25 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+from support import blotter
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+
+
+def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL)
+    printed = ""
+    for language, block in blocks:
+        if language == "python":
+            exec(block, {})
+        elif language == "sh":
+            commands = [shlex.split(line)[1:] for line in block.splitlines()]
+            printed = " ".join(blotter(*command, env={"COLUMNS": "80"}).stdout for command in commands)
+        else:
+            for excerpt in block.split("\n…\n"):
+                assert " ".join(excerpt.split()) in " ".join(printed.split())
+    assert Path("compstat.xlsx").stat().st_size
+    assert json.loads(Path("hotspots.geojson").read_text())["features"]
