@@ -4,6 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,8 @@ from blotter.wording import listed
 
 if TYPE_CHECKING:
     from blotter.pipeline.monitor import BatchReport
+    from blotter.pipeline.publisher import Publisher
+    from blotter.store.store import Store
 
 FORGIVEN_REJECTS = 10  # whatever share of the file they are
 REJECT_KEY = ["source", "line", "partition", "offset"]
@@ -158,6 +161,8 @@ class RunOptions(StreamOptions):
     on_rows: Callable[[pa.Table], None] | None = None  # the chosen result's new or changed rows, on a stream
     on_table: Callable[[pa.Table], None] | None = None  # the whole of it, at a readable pace
     on_passing: Callable[[pa.Table], None] | None = None  # its rows, if it is row-by-row and so has no whole
+    # Open for as long as the store takes records in, so that it may read the store from other threads.
+    beside: "Callable[[Store, Publisher], AbstractContextManager[object]] | None" = None
 
 
 def sort_inputs(

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -99,10 +99,11 @@ def _through_store(
     outlets = ResultOutlets(store, chosen, options, publisher, follows=follows)
     intake = Intake(store, replace(work, folders=outlets.folders), engine, publisher, options)
     writes_parts = to and to.kind == "folder" and any(plan.kind == "pass" for plan in work.definition.plans)
-    intake.take_files(files)
-    for topic in topics:
-        intake.take_topic(topic, prepared.job.trigger or (PARTS_TRIGGER if writes_parts else None))
-    intake.finish()
+    with options.beside(store, publisher) if options.beside else nullcontext():
+        intake.take_files(files)
+        for topic in topics:
+            intake.take_topic(topic, prepared.job.trigger or (PARTS_TRIGGER if writes_parts else None))
+        intake.finish()
     if options.stop.is_set() and options.until_end:
         log.warning("Stopped before the end of the topic; the result covers what was read.")
     return replace(publisher.result(), tables=outlets.tables())
