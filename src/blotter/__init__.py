@@ -22,8 +22,12 @@ if TYPE_CHECKING:
     from blotter.crime.trend import trend as trend
     from blotter.jobs.job import list_jobs as list_jobs
     from blotter.pipeline.draft import new as new
+    from blotter.pipeline.produce import produce as produce
     from blotter.pipeline.run import run as run
     from blotter.result import Result as Result
+    from blotter.web.live_demo import live_demo as live_demo
+    from blotter.web.report import report as report
+    from blotter.web.serve import serve as serve
 
 _HOMES = {
     "new": "pipeline.draft",
@@ -40,7 +44,11 @@ _HOMES = {
     "clock": "crime.clock",
     "demo": "crime.demo",
     "districts": "crime.districts",
+    "produce": "pipeline.produce",
     "run": "pipeline.run",
+    "serve": "web.serve",
+    "report": "web.report",
+    "live_demo": "web.live_demo",
 }
 
 __all__ = ["BlotterError", "DataError", "UsageError", *_HOMES]

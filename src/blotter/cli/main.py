@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from blotter.cli import crime, jobs, weekly
+from blotter.cli import crime, jobs, kafka, web, weekly
 from blotter.cli.terminal import Notes
 from blotter.errors import BlotterError
 
@@ -25,12 +25,16 @@ for command in (
     jobs.run,
     jobs.jobs,
     jobs.new,
+    kafka.produce,
+    kafka.broker,
     crime.districts,
     weekly.compstat,
     weekly.trend,
     weekly.alerts,
     weekly.hotspots,
     weekly.clock,
+    web.serve,
+    web.report,
     crime.audit,
     crime.query,
     crime.load,
