@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from blotter.pipeline.draft import new as new
     from blotter.pipeline.produce import produce as produce
     from blotter.pipeline.run import run as run
+    from blotter.pipeline.tune import tune as tune
     from blotter.result import Result as Result
     from blotter.web.live_demo import live_demo as live_demo
     from blotter.web.report import report as report
@@ -46,6 +47,7 @@ _HOMES = {
     "districts": "crime.districts",
     "produce": "pipeline.produce",
     "run": "pipeline.run",
+    "tune": "pipeline.tune",
     "serve": "web.serve",
     "report": "web.report",
     "live_demo": "web.live_demo",

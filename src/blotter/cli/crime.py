@@ -6,16 +6,29 @@ from typer import Argument, Option
 
 import blotter
 from blotter.cli.options import ANALYSIS, OUTPUT, STREAM, Format, Inputs, ListFormat, UntilEnd, takes
-from blotter.cli.terminal import call, show, stop_on_signals
+from blotter.cli.terminal import call, conclude, show, stop_on_signals
+from blotter.cli.web import Port
+from blotter.errors import UsageError
 
 
 @takes(OUTPUT)
-def demo(**options: Any) -> None:
+def demo(
+    live: Annotated[
+        bool, Option("--live", help="Run a broker, a producer and the dashboard until Ctrl-C. Needs Java.")
+    ] = False,
+    port: Port = None,
+    **options: Any,
+) -> None:
     """Make a synthetic city and print its district report.
 
     Example: blotter demo
     """
-    show(call(blotter.demo, options=options), options)
+    if live and any(options.values()):
+        raise UsageError("--live shows a dashboard, so --format and -o do not apply.")
+    if live:
+        conclude(call(blotter.live_demo, options={"port": port, "stop": stop_on_signals()}), options)
+    else:
+        show(call(blotter.demo, options=options), options)
 
 
 @takes(*ANALYSIS)

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from blotter.cli import crime, jobs, kafka, web, weekly
+from blotter.cli import crime, jobs, kafka, web, tune, weekly
 from blotter.cli.terminal import Notes
 from blotter.errors import BlotterError
 
@@ -27,6 +27,7 @@ for command in (
     jobs.new,
     kafka.produce,
     kafka.broker,
+    tune.tune,
     crime.districts,
     weekly.compstat,
     weekly.trend,

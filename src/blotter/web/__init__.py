@@ -1,1 +1,1 @@
-"""The dashboard and the HTML report."""
+"""The dashboard and the mailed report: the same panels, rendered on the server."""

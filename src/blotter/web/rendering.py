@@ -1,0 +1,99 @@
+"""From a panel's result to its HTML, and from panels to a page."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from blotter.crime.filters import Filters
+from blotter.errors import BlotterError
+from blotter.result import Result
+from blotter.web import cells, charts, fitting, sheets
+from blotter.web.panels import Panel, Site, query_of
+from blotter.web.twins import csv_of
+
+HERE = Path(__file__).parent
+PANELS_GO_HERE = Markup("<!-- panels -->")
+
+templates = Environment(
+    loader=FileSystemLoader(HERE / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= {"number": cells.number, "cell": cells.cell, "percent": cells.percent}
+templates.globals |= {"cells": cells, "charts": charts, "fitting": fitting, "sheets": sheets}
+
+
+@dataclass(frozen=True)
+class Shown:
+    html: str
+    stamp: str  # differs whenever the HTML does
+    result: Result | None = None
+    problem: str | None = None
+    is_fault: bool = False
+
+
+def show(panel: Panel, filters: Filters, *, mailed: bool = False) -> Shown:
+    """An analysis that the data cannot support is a state of the panel, not a failure."""
+    try:
+        result = panel.compute(filters)
+    except BlotterError as error:
+        html = _section(panel, "unavailable.html", problem=str(error), is_fault=False)
+        return Shown(*html, problem=str(error))
+
+    def csv_link(table: str) -> str:
+        if mailed:
+            return "data:text/csv;base64," + base64.b64encode(csv_of(result[table])).decode()
+        which = {} if table == next(iter(result.tables)) else {"table": table}
+        return f"/{panel.path}.csv{query_of(filters, **which)}"
+
+    def narrowed(name: str, value: str) -> str | None:
+        return None if mailed else query_of(filters, **{name: value})
+
+    context = {
+        "result": result,
+        "facts": result.facts,
+        "notes": [note for note in result.notes if note not in result.facts.get("_said_elsewhere", ())],
+        "filters": filters,
+        "csv_link": csv_link,
+        "json_link": None if mailed else f"/{panel.path}.json{query_of(filters)}",
+        "narrowed": narrowed,
+    }
+    return Shown(*_section(panel, panel.template, **context), result)
+
+
+def failed(panel: Panel, problem: str) -> Shown:
+    return Shown(*_section(panel, "unavailable.html", problem=problem, is_fault=True), None, problem, True)
+
+
+def page_around(site: Site, path: str, filters: Filters, **context: Any) -> tuple[str, str]:
+    """What comes before the panels, and what after."""
+    context = {"site": site, "path": path, "query": query_of(filters), "mailed": None} | context
+    page = templates.get_template("page.html").render(context, panels=PANELS_GO_HERE)
+    before, after = page.split(PANELS_GO_HERE)
+    return before, after
+
+
+@cache
+def asset(name: str) -> str:
+    return (HERE / "static" / name).read_text(encoding="utf-8")
+
+
+def stylesheet() -> str:
+    return "".join(map(asset, ("page.css", "panels.css", "media.css")))
+
+
+def _section(panel: Panel, template: str, **context: Any) -> tuple[str, str]:
+    inner = templates.get_template(template).render(context, panel=panel)
+    stamp = hashlib.blake2s((panel.id + inner).encode(), digest_size=6).hexdigest()
+    section = Markup('<section id="{}" class="{}" aria-label="{}" data-stamp="{}">{}</section>\n')
+    kind = panel.template.removesuffix(".html")
+    return section.format(panel.id, kind, panel.title, stamp, Markup(inner)), stamp
