@@ -3,9 +3,17 @@ import re
 import shlex
 from pathlib import Path
 
-from support import blotter
+from typer.testing import CliRunner
+
+from blotter.cli.main import app
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+
+
+def run(line):
+    done = CliRunner().invoke(app, shlex.split(line)[1:], env={"COLUMNS": "80"}, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path, monkeypatch):
@@ -16,8 +24,7 @@ def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path, monkeypatch):
         if language == "python":
             exec(block, {})
         elif language == "sh":
-            commands = [shlex.split(line)[1:] for line in block.splitlines()]
-            printed = " ".join(blotter(*command, env={"COLUMNS": "80"}).stdout for command in commands)
+            printed = " ".join(map(run, block.splitlines()))
         else:
             for excerpt in block.split("\n…\n"):
                 assert " ".join(excerpt.split()) in " ".join(printed.split())
