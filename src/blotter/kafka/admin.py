@@ -97,11 +97,12 @@ class Admin:
                 f"Check security.protocol and the {where} properties in --kafka-config."
             )
         causes = [trouble for trouble in self._troubles if trouble.code() != KafkaError._ALL_BROKERS_DOWN]
-        cause = self._words(causes[-1]) if causes else "no answer"
+        # librdkafka reports no cause when the other side accepts the connection and then closes it.
+        cause = self._words(causes[-1]) if causes else "it hangs up or does not answer"
         advice = (
-            "If it needs TLS or a login, give security.protocol and the rest in --kafka-config."
-            if re.search("Disconnected|SSL|SASL", cause)
-            else "Check the address, or start a local one with `blotter broker`."
+            "Check the address, or start a local one with `blotter broker`."
+            if re.search("refused|resolve|timed out|unreachable", cause)
+            else "If it needs TLS or a login, give security.protocol and the rest in --kafka-config."
         )
         return DataError(f"Cannot reach the Kafka broker at {servers}: {cause}. {advice}")
 
