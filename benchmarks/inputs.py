@@ -3,13 +3,16 @@
 import gzip
 import json
 import logging
+import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from confluent_kafka.admin import AdminClient
 
 from blotter.kafka.broker import Broker
 from blotter.kafka.client import Topic, ensure_topic
@@ -21,7 +24,6 @@ log = logging.getLogger("benchmarks")
 
 REAL_CALLS = Path(__file__).parents[2] / "shared" / "data" / "sf" / "calls-for-service.json.gz"
 PARTITIONS = {"calls": 2, "ticks": 4}
-JOBS = {"calls": "sf-calls", "ticks": "ticks"}
 
 # As in Boston's export, a few descriptions are not plain ASCII.
 EXPORT = """
@@ -78,7 +80,7 @@ class Inputs:
         filled = broker.data.with_name(f"{broker.data.name}-filled") / topic.name
         if not filled.exists():
             log.info("Filling the topic %s", topic.name)
-            delete_topic(topic)
+            _delete(topic)
             ensure_topic(topic, {}, PARTITIONS[feed])
             sender, keys = Sender(topic, {"linger.ms": "50"}), (b"%d" % number for number in count(1))
             for block in self._blocks(feed, size):
@@ -120,9 +122,17 @@ class Inputs:
         return path
 
 
-def delete_topic(topic: Topic) -> None:
-    from confluent_kafka.admin import AdminClient
+@contextmanager
+def temporary_topic(broker: Broker, partitions: int) -> Iterator[Topic]:
+    topic = Topic(broker.address, f"temporary-{uuid.uuid4().hex}")
+    ensure_topic(topic, {}, partitions)
+    try:
+        yield topic
+    finally:
+        _delete(topic)
 
+
+def _delete(topic: Topic) -> None:
     admin = AdminClient({"bootstrap.servers": topic.servers, "log_level": 0})
     if topic.name in admin.list_topics(timeout=30).topics:
         admin.delete_topics([topic.name])[topic.name].result()
