@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from blotter.cli import crime, jobs, kafka, web, tune, weekly
+from blotter.cli import crime, jobs, kafka, tune, web, weekly
 from blotter.cli.terminal import Notes
 from blotter.errors import BlotterError
 

@@ -1,0 +1,128 @@
+"""Files parsed by the executors and held in their memory, for Spark SQL to query."""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_type
+
+from blotter import sql
+from blotter.engines.spark.pieces import Piece, share_out
+from blotter.engines.spark.receipts import RECEIPT, open_receipts
+from blotter.engines.spark.session import SPARK_FAULTS, cause_of, failures
+from blotter.engines.spark.translation import Delegate, Translator
+from blotter.errors import UsageError
+from blotter.inputs.parser import Reading
+from blotter.ledger import REJECTS, Ledger
+
+ROW = "_row"  # the file's number, then the record's
+RECORD_BITS = 40
+BROADCAST_ROWS = 2_000_000
+
+
+class SparkDataset:
+    def __init__(
+        self,
+        session: SparkSession,
+        pieces: list[Piece],
+        reading: Reading,
+        columns: list[str],
+        lookups: Mapping[str, pa.Table],
+    ) -> None:
+        self._session = session
+        self._cached: list[DataFrame] = []
+        shown = pa.schema(map(reading.schema.field, columns or reading.schema.names[:1]))
+        needed = list(dict.fromkeys([*shown.names, *reading.key]))
+        schema = _by_position(pa.schema(map(reading.schema.field, needed)))
+        task = partial(_parse, reading, needed)
+        rows = self._cache(share_out(session, pieces, task, schema.append(pa.field(ROW, pa.int64()))))
+        receipts = open_receipts(rows.where(F.col(RECEIPT).isNotNull()).select(RECEIPT).toArrow())
+        self.ledger = sum((ledger for ledger, _ in receipts), Ledger())
+        self._rejects = pa.concat_tables([REJECTS.empty_table(), *(rejects for _, rejects in receipts)])
+        events = rows.where(F.col(ROW).isNotNull())
+        if reading.key:
+            events = self._latest(events, [schema.names[needed.index(name)] for name in reading.key])
+        frames = {"events": events}
+        for name, table in lookups.items():
+            plain = _by_position(table.schema)
+            frames[name] = F.broadcast(session.createDataFrame(table.rename_columns(plain.names)))
+        views = {name: f"t{uuid.uuid4().hex}" for name in frames}
+        for name, frame in frames.items():
+            frame.createTempView(views[name])
+        schemas = {"events": shown} | {name: table.schema for name, table in lookups.items()}
+        self._translator = Translator(schemas, views)
+        self._delegates: set[str] = set()
+
+    def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
+        translated = self._translator.translate("The query", query, views or {})
+        for delegate in translated.delegates:
+            self._register(delegate)
+        try:
+            table = self._session.sql(translated.sql).toArrow()
+        except AnalysisException as error:
+            raise UsageError(f"Spark cannot run this query: {cause_of(error)}") from error
+        except SPARK_FAULTS as error:
+            raise duckdb.InvalidInputException(cause_of(error)) from error
+        columns = [
+            pa.nulls(len(table)) if kind == pa.null() else column.cast(kind)
+            for column, kind in zip(table.columns, translated.schema.types, strict=True)
+        ]
+        return sql.with_whole_numbers(pa.table(columns, schema=translated.schema))
+
+    def rejects(self) -> pa.Table:
+        return self._rejects
+
+    def release(self) -> None:
+        with failures():
+            for frame in reversed(self._cached):
+                frame.unpersist()
+
+    def _cache(self, frame: DataFrame) -> DataFrame:
+        self._cached.append(frame.persist(StorageLevel.MEMORY_AND_DISK_DESER))
+        return frame
+
+    def _latest(self, events: DataFrame, key: list[str]) -> DataFrame:
+        """Repeats are rare, so hashes find the candidates and only those are compared."""
+        keyed = events.select(*key, ROW, F.xxhash64(*key).alias("hash")).dropna(subset=key)
+        repeated = keyed.groupBy("hash").count().where("count > 1")
+        versions = keyed.join(repeated.hint("shuffle_hash"), "hash", "semi")
+        ranked = versions.select(ROW, F.max(ROW).over(Window.partitionBy(*key)).alias("last"))
+        replaced = self._cache(ranked.where(f"{ROW} < last").select(ROW))
+        count = replaced.count()
+        self.ledger = self.ledger.replacing(count)
+        if not count:
+            return events
+        return events.join(F.broadcast(replaced) if count < BROADCAST_ROWS else replaced, ROW, "anti")
+
+    def _register(self, delegate: Delegate) -> None:
+        if delegate.name not in self._delegates:
+            kind = from_arrow_type(delegate.type, prefer_timestamp_ntz=True)
+            function: Any = F.arrow_udf(partial(_delegated, delegate), kind, F.ArrowUDFType.SCALAR)  # type: ignore
+            self._session.udf.register(delegate.name, function)
+            self._delegates.add(delegate.name)
+
+
+def _delegated(delegate: Delegate, *columns: pa.Array) -> pa.Array:
+    return delegate.evaluate(columns)
+
+
+def _parse(reading: Reading, needed: list[str], pieces: Iterator[Piece]) -> Iterator[Any]:
+    for piece in pieces:
+        for parsed in piece.read(reading):
+            events = parsed.events.select(needed)
+            rows = parsed.events["_offset"].to_numpy() + (piece.number << RECORD_BITS)
+            yield events.rename_columns(_by_position(events.schema).names).append_column(ROW, pa.array(rows))
+            yield parsed.ledger, parsed.rejects
+
+
+def _by_position(schema: pa.Schema) -> pa.Schema:
+    """Users' names never reach Spark, which has its own rules for them. Nor does it know dictionaries."""
+    kinds = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types)
+    return pa.schema((f"f{index}", kind) for index, kind in enumerate(kinds))

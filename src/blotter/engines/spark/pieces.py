@@ -1,0 +1,98 @@
+"""Sharing files out among the executors, with long ones cut between records."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import pyarrow as pa
+from pyspark import SparkFiles
+from pyspark.sql import DataFrame, SparkSession
+
+from blotter.engines.spark.hadoop import HadoopPath
+from blotter.engines.spark.receipts import open_receipts, run_on_executors
+from blotter.engines.spark.session import cores, is_local
+from blotter.inputs import limits
+from blotter.inputs.files import File
+from blotter.inputs.parser import Parsed, Reading
+from blotter.inputs.reader import read_span
+from blotter.inputs.scanning import Span
+from blotter.inputs.splitting import split
+from blotter.sql import temporary_folder
+
+SMALLEST_PIECE, LARGEST_PIECE = 16 * limits.MEBIBYTE, 128 * limits.MEBIBYTE
+TASKS_PER_CORE = 4
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Piece:
+    file: File
+    number: int
+    span: Span | None
+    is_frame: bool
+
+    @property
+    def size(self) -> int:
+        return self.span.end - self.span.start if self.span else self.file.size
+
+    def read(self, reading: Reading, time: int = 0) -> Iterator[Parsed]:
+        file = self.file
+        if self.is_frame:
+            with file.open() as stream:
+                file = replace(file, frame=pa.ipc.open_stream(stream).read_all())
+        return read_span(file, self.span, reading, self.number, time)
+
+
+def pieces_of(session: SparkSession, files: list[File], reading: Reading, first: int = 0) -> list[Piece]:
+    def on_executors(calls: Sequence[Callable[[], Item]]) -> list[Item]:
+        frame = share_out(session, calls, lambda own: (call() for call in own))
+        return open_receipts(frame.toArrow())
+
+    share = -(-sum(file.size for file in files) // cores(session))
+    size = min(max(share, SMALLEST_PIECE), LARGEST_PIECE)
+    reachable = [_within_reach(session, file) for file in files]
+    return [
+        Piece(sent, number, span, file.frame is not None)
+        for number, (file, sent) in enumerate(zip(files, reachable, strict=True), first)
+        for span in split(file, sent, reading.source, size, on_executors)
+    ]
+
+
+def share_out(
+    session: SparkSession,
+    items: Sequence[Item],
+    task: Callable[[Iterator[Item]], Iterable[Any]],
+    schema: pa.Schema | None = None,
+) -> DataFrame:
+    """Each task gets a run of neighboring items, so that its rows keep their order."""
+
+    def run(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:
+        return task(items[index] for batch in batches for index in batch["id"].to_pylist())
+
+    tasks = max(1, min(len(items), TASKS_PER_CORE * cores(session)))
+    return run_on_executors(session.range(0, len(items), 1, tasks), run, schema)
+
+
+def _within_reach(session: SparkSession, file: File) -> File:
+    """The file as executors can open it. What only the driver has, Spark copies to each of them."""
+    if file.frame is None and (is_local(session) or isinstance(file.origin, HadoopPath)):
+        return file
+    copy = temporary_folder() / f"input-{uuid.uuid4().hex}"
+    if file.path:
+        copy.symlink_to(file.path.absolute())
+    else:
+        with file.open() as stream, copy.open("wb") as target:
+            shutil.copyfileobj(stream, target)
+    if is_local(session):
+        return File(file.name, lambda: copy.open("rb"), file.size)
+    session.sparkContext.addFile(copy.as_uri())
+    return File(file.name, partial(_open_sent, copy.name), file.size)
+
+
+def _open_sent(name: str) -> IO[bytes]:
+    return Path(SparkFiles.get(name)).open("rb")
