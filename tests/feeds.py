@@ -107,4 +107,5 @@ def assert_same_rows(found, expected, *, ordered=False):
 
     if not ordered:
         found, expected = sorted(found, key=rank), sorted(expected, key=rank)
-    assert found == [{name: near(value) for name, value in row.items()} for row in expected]
+    near_expected = [{name: near(value) for name, value in row.items()} for row in expected]
+    assert found == near_expected, f"found {found[:20]}, expected {expected[:20]}"

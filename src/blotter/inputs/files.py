@@ -67,7 +67,7 @@ def unpack(
         if magic.startswith(b"\x1f\x8b"):
             stream.seek(max(size - 4, 0))
             expanded = max(size, int.from_bytes(stream.read(4), "little"))
-            return [File(name, partial(_gunzip, name, opener, size), expanded, among_others)]
+            return [File(name, partial(_gunzip, name, opener), expanded, among_others)]
         if magic == b"PK\x03\x04":
             return _members(name, opener, size, on_its_own=not isinstance(stream, zipfile.ZipExtFile))
     if magic == b"\xd0\xcf\x11\xe0":
@@ -200,11 +200,20 @@ def _archive(name: str, opener: Opener) -> Iterator[zipfile.ZipFile]:
 
 
 @contextmanager
-def _gunzip(name: str, opener: Opener, size: int) -> Iterator[IO[bytes]]:
+def _gunzip(name: str, opener: Opener) -> Iterator[IO[bytes]]:
     class Guarded(gzip.GzipFile):
+        is_measured = False
+
         def read(self, count: int | None = -1) -> bytes:
+            before = stream.tell()
             block = super().read(count)
-            _refuse_absurd(name, self.tell(), size)
+            # Parsing up to the limit could take minutes; only expanding takes a second or two.
+            is_suspect = len(block) > max(limits.MEBIBYTE, limits.EXPANSION_FACTOR * (stream.tell() - before))
+            if is_suspect and not self.is_measured:
+                with opener() as again, gzip.GzipFile(fileobj=again) as whole:
+                    while whole.read(4 * limits.MEBIBYTE):
+                        _refuse_absurd(name, whole.tell(), again.tell())
+                self.is_measured = True
             return block
 
     try:

@@ -54,7 +54,7 @@ def open_text(file: File) -> Iterator[IO[bytes]]:
         if encoding is None:
             raise DataError(f"{file.name} is not text, nor Parquet, xlsx, zip or gzip.")
         try:
-            yield pa.transcoding_input_stream(stream, encoding, "utf-8")
+            yield pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
         except UnicodeError as error:
             raise DataError(f"{file.name} is damaged or cut off ({error}). Download it again.") from error
 

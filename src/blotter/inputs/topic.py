@@ -86,7 +86,7 @@ def fetch_batches(watch: TopicWatch, pace: Pace, *, with_times: bool) -> Generat
                 continue
             started, records = time.monotonic(), fetcher.fetch()
             # Messages of a recreated topic look like any others, so none go on unless the broker vouches.
-            while not watch.check():
+            while not watch.check(now=records is not None):
                 yield Fetched(None, None, fetcher.lag(), connected=False)
                 if pace.stop.wait(IDLE_SECONDS):
                     return

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
@@ -98,6 +99,8 @@ class TopicWatch:
                 cause = error.args[0].str()
             if time.monotonic() > deadline:
                 raise DataError(f"Cannot read partition {partition} of {self.topic.url}: {cause}.")
+            with suppress(KafkaException):
+                consumer.list_topics(self.topic.name, timeout=3)  # it may not have heard of a new partition
             time.sleep(0.05)
 
     def _lose(self, partition: int, wanted: int, first: int) -> None:

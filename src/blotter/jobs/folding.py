@@ -127,7 +127,7 @@ def _group_keys(select: exp.Select, binder: Binder) -> list[exp.Expr]:
 def _finisher(whole: exp.Expr, partials: dict[str, tuple[exp.Expr, str]]) -> exp.Expr:
     """Adds the partial values that an aggregate needs, and returns what stands for it once merged."""
     aggregate = whole.this if isinstance(whole, exp.Filter) else whole
-    if aggregate.find(exp.Distinct, exp.Order) or aggregate.expressions:
+    if aggregate.find(exp.Distinct, exp.Order) or len(list(aggregate.iter_expressions())) > 1:
         raise NoRewrite
 
     def carry(function: exp.Expr) -> exp.Column:
@@ -153,11 +153,14 @@ def _finisher(whole: exp.Expr, partials: dict[str, tuple[exp.Expr, str]]) -> exp
 def _read_merged_groups(select: exp.Select, keys: dict[str, exp.Expr]) -> None:
     """Keys that are plain columns keep their names, so DuckDB chooses between them and aliases as before."""
     by_expression = {_normal(key): name for name, key in keys.items()}
-    for part in _after_grouping(select):
-        for node in list(part.walk(prune=lambda node: _normal(node) in by_expression)):
-            if _normal(node) in by_expression and not (isinstance(node, exp.Column) and not node.table):
-                if node.find(exp.Column):
-                    node.replace(exp.column(by_expression[_normal(node)]))
+
+    def is_key(node: exp.Expr) -> bool:
+        return not isinstance(node, exp.Ordered) and _normal(node) in by_expression
+
+    for node in [node for part in _after_grouping(select) for node in part.walk(prune=is_key)]:
+        is_bare = isinstance(node, exp.Column) and not node.table
+        if is_key(node) and node.find(exp.Column) and not is_bare:
+            node.replace(exp.column(by_expression[_normal(node)]))
     names = "".join(
         f", {name} AS {identifier(key.name)}" for name, key in keys.items() if isinstance(key, exp.Column)
     )
