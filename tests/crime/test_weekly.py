@@ -243,6 +243,7 @@ def test_weekdays_outside_the_records_are_unknown():
             {"as_of": "2030-01-06"},
             "2024-01-01 to 2024-03-03",
         ),
+        (blotter.alerts, weekly([50] * 10), {"as_of": "0001-01-01"}, "Choose a later day"),
         (blotter.alerts, weekly([50] * 10), {}, "needs 29 complete weeks.*There are 10"),
         (blotter.trend, records(days("2024-02-20") * 9), {}, "needs a complete calendar month"),
         (blotter.clock, records(days("2024-01-01"), at=time(0)), {}, "needs times of day"),

@@ -39,7 +39,10 @@ class Timeline:
     def anchor(self, as_of: str | date | None) -> date:
         """The day on which periods end."""
         latest = min(self.span.end, self.filters.end or date.max)
-        return parse_day(as_of, "--as-of", last=True) or last_sunday(latest)
+        day = parse_day(as_of, "--as-of", last=True) or latest
+        if day < self.span.start:
+            raise DataError(f"No period can end on {day}: {self}. Choose a later day.")
+        return day if as_of else last_sunday(day)
 
     def holes_in(self, window: Window) -> int:
         return sum(window.start + timedelta(step) in self.holes for step in range(window.days))
