@@ -1,10 +1,10 @@
 """The geometry of charts. Positions are percentages, so a chart fits any width with text of one size."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
-from itertools import groupby
+from datetime import date, datetime, timedelta
+from itertools import groupby, pairwise
 
 import pyarrow as pa
 
@@ -12,7 +12,6 @@ from blotter.web.cells import number
 
 Value = float | None
 Tick = tuple[float, str]
-Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -22,11 +21,11 @@ class Scale:
     step: float
 
     @classmethod
-    def fitting(cls, values: Sequence[Value], *, from_zero: bool = True) -> "Scale":
+    def fitting(cls, values: Sequence[Value], *, from_zero: bool = True, steps: int = 4) -> "Scale":
         known = [value for value in values if value is not None]
         known += [0] if from_zero or not known else []
         low, high = min(known), max(known)
-        rough = (high - low or abs(high) or 1) / 4
+        rough = (high - low or abs(high) or 1) / steps
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough * 0.9)
         step = max(step, 1) if all(value == int(value) for value in known) else step
@@ -60,22 +59,11 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Line:
-    name: str
-    runs: list[list[Point]]  # broken where a value is unknown
-
-    @property
-    def path(self) -> str:
-        # A run of one point is drawn as a dot, by its round ends.
-        return "".join("M" + "L".join(f"{x} {y}" for x, y in run) + "h0" for run in self.runs)
-
-
-@dataclass(frozen=True)
 class Plot:
     y_ticks: list[Tick]
     x_ticks: list[Tick]
     columns: Sequence[Column] = ()
-    lines: Sequence[Line] = ()
+    line: str = ""  # an SVG path
 
 
 @dataclass(frozen=True)
@@ -99,29 +87,46 @@ def monthly(trend: pa.Table) -> Plot:
         if (month.year * 12 + month.month - 1) % every == 0
     ]
     columns = _columns(centers, counts, [f"{month:%B %Y}" for month in months], scale, slots)
-    average = _line("Average of the last twelve months", centers, averages, scale)
-    return Plot(scale.ticks, ticks, columns, [average] if average.runs else [])
+    return Plot(scale.ticks, ticks, columns, _line(centers, averages, scale))
+
+
+def daily(table: pa.Table) -> Plot:
+    dates, counts = table["day"].to_pylist(), table["count"].to_pylist()
+    scale, slots = Scale.fitting(counts), max(len(dates), 7)
+    centers = _centers(len(dates), slots)
+    ticks = [(x, f"{day.day} {day:%b}") for x, day in zip(centers, dates, strict=True)]
+    every = 7 * math.ceil(len(dates) / 49) if len(dates) > 7 else 1
+    return Plot(
+        scale.ticks,
+        ticks[::every],
+        _columns(centers, counts, [f"{day:%A} {day}" for day in dates], scale, slots),
+    )
 
 
 def recent(rate: pa.Table, slots: int = 60) -> Plot:
     """Rows a second, with the present at the right."""
     ages, rates = rate["seconds_ago"].to_pylist(), rate["rows_per_second"].to_pylist()
-    scale, centers = Scale.fitting(rates), _centers(slots, slots)[slots - len(rates) :]
+    scale, centers = Scale.fitting(rates, steps=2), _centers(slots, slots)[slots - len(rates) :]
     columns = _columns(centers, rates, [f"{age} s ago" for age in ages], scale, slots)
-    return Plot(scale.ticks, [(33.3, "2 min ago"), (66.7, "1 min ago"), (96, "now")], columns)
+    return Plot(scale.ticks, [(33.3, "2 min ago"), (66.7, "1 min ago"), (100, "now")], columns)
 
 
-def over_time(moments: Sequence[datetime], series: Mapping[str, Sequence[Value]], *, from_zero: bool) -> Plot:
-    scale = Scale.fitting([value for values in series.values() for value in values], from_zero=from_zero)
-    first, span = moments[0], moments[-1] - moments[0]
-    xs = [round(100 * ((moment - first) / span), 2) if span else 50 for moment in moments]
-    form = "%H:%M:%S" if span.total_seconds() < 3600 else "%d %b %H:%M" if span.days < 6 else "%Y-%m-%d"
-    nearest = {min(zip(xs, moments, strict=True), key=lambda at: abs(at[0] - x)) for x in (10, 37, 63, 90)}
-    ticks: list[Tick] = []
-    for x, moment in sorted(nearest):
-        if not ticks or x - ticks[-1][0] > 18:
-            ticks.append((x, moment.strftime(form)))
-    return Plot(scale.ticks, ticks, lines=[_line(name, xs, ys, scale) for name, ys in series.items()])
+def over_time(moments: Sequence[datetime], values: Sequence[Value], *, as_columns: bool) -> Plot:
+    """Columns rise from zero. A line shows change, so its scale need not."""
+    scale = Scale.fitting(values, from_zero=as_columns, steps=2)
+    span = moments[-1] - moments[0]
+    closest = min((later - earlier for earlier, later in pairwise(moments)), default=timedelta(1))
+    slots = min(span / closest + 1, 200)
+    xs = [
+        round(100 * (((at - moments[0]) / span if span else 0) * (slots - 1) + 0.5) / slots, 2)
+        for at in moments
+    ]
+    form = "%H:%M:%S" if span < timedelta(hours=1) else "%d %b %H:%M" if closest.days < 1 else "%Y-%m-%d"
+    names = [moment.strftime(form) for moment in moments]
+    ticks: list[Tick] = [(0, names[0]), (100, names[-1])] if span else [(50, str(moments[0]))]
+    if as_columns:
+        return Plot(scale.ticks, ticks, _columns(xs, values, names, scale, slots))
+    return Plot(scale.ticks, ticks, line=_line(xs, values, scale))
 
 
 def bars(labels: Sequence[object], values: Sequence[Value]) -> list[Bar]:
@@ -144,7 +149,7 @@ def _centers(count: int, slots: int) -> list[float]:
 
 
 def _columns(
-    centers: list[float], values: Sequence[Value], names: list[str], scale: Scale, slots: int
+    centers: list[float], values: Sequence[Value], names: list[str], scale: Scale, slots: float
 ) -> list[Column]:
     width = round(78 / slots, 2)
     return [
@@ -154,7 +159,8 @@ def _columns(
     ]
 
 
-def _line(name: str, xs: Sequence[float], values: Sequence[Value], scale: Scale) -> Line:
+def _line(xs: Sequence[float], values: Sequence[Value], scale: Scale) -> str:
+    """Broken where a value is unknown. A point on its own is drawn as a dot, by the line's round ends."""
     stretches = groupby(zip(xs, values, strict=True), lambda point: point[1] is not None)
-    runs = ([(x, scale.y(value)) for x, value in run if value is not None] for _, run in stretches)
-    return Line(name, [run for run in runs if run])
+    runs = ("L".join(f"{x} {scale.y(y)}" for x, y in run if y is not None) for _, run in stretches)
+    return "".join(f"M{run}h0" for run in runs if run)

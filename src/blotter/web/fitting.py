@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from blotter.web import charts
 from blotter.web.cells import cell, is_measure
 
-MOST_MEASURES, MOST_BARS, MOST_LINES, MOST_MOMENTS = 2, 12, 8, 120
+MOST_MEASURES, MOST_LABELS, MOST_BARS, MOST_LINES, MOST_MOMENTS = 2, 2, 12, 8, 72
 
 
 @dataclass(frozen=True)
 class Figure:
     title: str
     remark: str = ""
-    plot: charts.Plot | None = None
+    plots: dict[str, charts.Plot] = field(default_factory=dict)  # a small one for each series
     bars: list[charts.Bar] = field(default_factory=list)
 
 
@@ -28,17 +28,16 @@ def tiles(table: pa.Table) -> dict[str, Any]:
 
 
 def figures(table: pa.Table) -> list[Figure]:
-    """Lines where a time leads, and bars for categories. None where that would misrepresent the rows."""
+    """Plots where a time leads, and bars for categories. None where that would misrepresent the rows."""
     measures = [each.name for each in table.schema if is_measure(each)]
     times = [each.name for each in table.schema if _is_time(each.type)]
     labels = [name for name in table.column_names if name not in measures + times]
     if not (labels or times) and len(table) > 1:
         labels, measures = measures[:1], measures[1:]  # such as the hour of the day
-    if (
-        not len(table)
-        or not (labels or times)
-        or any(pa.types.is_nested(kind) for kind in table.schema.types)
-    ):
+    is_listing = len(labels) + len(times) > MOST_LABELS + 1 or any(
+        map(pa.types.is_nested, table.schema.types)
+    )
+    if is_listing or not len(table) or not (labels or times):
         return []
     if times and (table.column_names[0] in times or table.column_names.index(times[0]) <= len(labels)):
         return _lines(table, times[0], labels, measures[:MOST_MEASURES])
@@ -83,14 +82,17 @@ def _lines(table: pa.Table, time: str, labels: list[str], measures: list[str]) -
     moments = every[-MOST_MOMENTS:].to_pylist()
     remarks = [f"the {MOST_LINES} largest of {len(groups):,} series"] * (len(groups) > MOST_LINES)
     remarks += [f"the latest {MOST_MOMENTS} of {len(every):,} times"] * (len(every) > MOST_MOMENTS)
+    remarks += ["each on its own scale"] * (len(names) > 1)
 
     def figure(measure: str) -> Figure:
         series = {
-            name or measure: [_value(rows.get((name, moment), {}).get(measure)) for moment in moments]
-            for name in names
+            name: [_value(rows.get((name, moment), {}).get(measure)) for moment in moments] for name in names
         }
-        is_count = pa.types.is_integer(table[measure].type)
-        return Figure(measure, ", ".join(remarks), charts.over_time(moments, series, from_zero=is_count))
+        is_count = pa.types.is_integer(table[measure].type) and (pc.min(latest[measure]).as_py() or 0) >= 0
+        plots = {
+            name: charts.over_time(moments, values, as_columns=is_count) for name, values in series.items()
+        }
+        return Figure(measure, ", ".join(remarks), plots)
 
     return list(map(figure, measures))
 

@@ -17,7 +17,7 @@ from blotter.outputs.destinations import Place
 from blotter.web.boundaries import Outline, names_of, read_outlines
 from blotter.web.sheets import Shading
 
-WIDTH, TALLEST, MARGIN = 1400, 1300, 40
+WIDTH, TALLEST, MARGIN = 1400, 1300, 50
 EQUATOR_METERS = 40_075_017
 MOST_BADGES, MOST_LABELS = 10, 40
 TILE_ADDRESS = re.compile(r"(https?://[\w.-]+(?::\d+)?)/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})\S+", re.ASCII)
@@ -46,7 +46,7 @@ class Basemap:
 class Map:
     """`cells` has at least one row, and the columns of a hot-spot report made for a map."""
 
-    width = WIDTH
+    width, lift = WIDTH, 36
 
     def __init__(
         self, cells: pa.Table, spots: pa.Table, basemap: Basemap, districts: Collection[str]
@@ -86,7 +86,9 @@ class Map:
         return ["".join(map(_path, self._rings(outline))) for outline in self._basemap.outlines]
 
     def badges(self) -> list[tuple[int, int, int]]:
-        return [(spot["spot"], *self._at(spot)) for spot in reversed(self._spots)]
+        """Above and to the right of each spot, which a badge would otherwise cover."""
+        places = {spot["spot"]: self._at(spot) for spot in reversed(self._spots)}
+        return [(number, x + self.lift, y - self.lift) for number, (x, y) in places.items()]
 
     def labels(self) -> list[tuple[str, int, int]]:
         """District names: in their outlines if there are any, or else amid their cells."""
