@@ -1,3 +1,4 @@
+import os
 import uuid
 from pathlib import Path
 
@@ -11,6 +12,11 @@ settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("quick")
+
+# On inputs this small, Java's optimizing compiler costs Spark more time than it saves.
+os.environ.setdefault(
+    "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m -XX:+UseSerialGC"
+)
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +39,10 @@ def shared():
     return folder
 
 
-@pytest.fixture(params=["duckdb"])
+@pytest.fixture(params=["duckdb", "spark"])
 def engine(request):
-    """The options that choose an engine, for `**engine`. Behavior tests run on each."""
+    """The options that choose an engine, for `**engine`. Behavior tests run on each.
+
+    Spark starts once in a process, and every later run with the same settings shares it.
+    """
     return {"engine": request.param}

@@ -95,3 +95,23 @@ def test_an_unknown_certificate_or_a_missing_login_is_explained(
     config = write_config(tmp_path, None, protocol=protocol)
     with pytest.raises(DataError, match=message):
         produce(None, f"kafka://{secured[0]}/ticks", synthetic="ticks", count=1, kafka_config=config)
+
+
+def test_spark_reads_a_secured_broker_and_its_log_has_no_password(secured, tmp_path):
+    address, certificate = secured
+    topic, config, log = f"kafka://{address}/for-spark", write_config(tmp_path, certificate), tmp_path / "log"
+    produce(None, topic, synthetic="ticks", count=500, kafka_config=config)
+    spark = ("--engine", "spark", "--conf", "spark.log.level=INFO")
+    ran = blotter(
+        "run",
+        "ticks",
+        topic,
+        "--until-end",
+        "--kafka-config",
+        config,
+        *spark,
+        env={"BLOTTER_SPARK_LOG": str(log)},
+    )
+    assert ran.stderr.splitlines()[-1] == "500 records read: 500 used."
+    assert "sasl.jaas.config = [hidden]" in log.read_text()
+    assert PASSWORD not in ran.stdout + ran.stderr + log.read_text()

@@ -108,7 +108,7 @@ def _application(wanted: dict[str, str], conf: Mapping[str, str]) -> SparkContex
     static = {name: value for name, value in conf.items() if name.startswith("spark.sql.")}
     gateway = SparkContext._gateway or _launch(wanted)
     SparkContext._ensure_initialized(gateway=gateway)
-    settings = SparkConf().setAll(list(wanted.items()))
+    settings = SparkConf().setAll([*wanted.items(), ("spark.ui.showConsoleProgress", "false")])
     for name, value in APPLICATION_DEFAULTS.items():
         settings.setIfMissing(name, value)
     for name in static:

@@ -10,7 +10,6 @@ FIXED = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
-    "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.variable.substitute": "false",
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
 }
@@ -18,7 +17,6 @@ FIXED = {
 # For the application. What spark-defaults.conf or spark-submit says comes first.
 APPLICATION_DEFAULTS = {
     "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "WARN",
     "spark.locality.wait": "0",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|jaas|keystore",

@@ -67,7 +67,7 @@ class Stream:
         watch, pace = self._watch, self._pace
         with closing(self._consumer), closing(self._reduction):
             while self._await_broker():
-                self._ends = watch.align(self._consumer)
+                self._align()
                 if pace.until_end and self._ends == watch.offsets:
                     break
                 try:
@@ -76,7 +76,7 @@ class Stream:
                 except SPARK_FAULTS as error:
                     self._failures += watch.check(now=True)
                     if self._failures >= ATTEMPTS:
-                        watch.align(self._consumer)  # it explains lost offsets better
+                        self._align()  # it explains lost offsets better
                         cause = without_secrets(cause_of(error), watch.properties)
                         raise DataError(f"Spark failed on {watch.topic.url}: {cause}") from None
             if watch.connected and self._ends:
@@ -171,6 +171,11 @@ class Stream:
             "maxOffsetsPerTrigger": str(self._most),
             "maxRecordsPerPartition": str(TASK_MESSAGES),
         }
+
+    def _align(self) -> None:
+        with suppress(KafkaException):  # an idle consumer does not learn of new partitions by itself
+            self._consumer.list_topics(self._watch.topic.name, timeout=5)
+        self._ends = self._watch.align(self._consumer)
 
     def _await_broker(self) -> bool:
         """False if told to stop while it is away."""

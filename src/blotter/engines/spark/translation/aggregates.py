@@ -106,7 +106,7 @@ def _distance(distance: Value, node: Node) -> str:
         return str(_whole(distance, "the bound of a window"))
     if node["orders"][0]["expression"]["return_type"]["id"] != "TIMESTAMP":
         raise Refused("RANGE with an interval over a DATE (cast it to TIMESTAMP)")
-    return f"make_dt_interval(0, 0, 0, 0.000001) * {distance.sql}"
+    return f"INTERVAL {distance.constant.days} DAYS {distance.constant.nanoseconds // 1000} MICROSECONDS"
 
 
 def _whole(value: Value, title: str) -> int:

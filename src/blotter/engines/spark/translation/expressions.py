@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from blotter.engines.spark.translation.delegates import Delegate, delegated
-from blotter.engines.spark.translation.rules import DELEGATED, find_rule, refusal
+from blotter.engines.spark.translation.rules import DELEGATED, find_rule, is_known, refusal
 from blotter.engines.spark.translation.values import (
     INTEGERS,
     Node,
@@ -108,13 +108,9 @@ class Expressions:
 
     def _call(self, node: Node, columns: Sequence[Value]) -> Value:
         name = function_name(node)
-        try:
-            arguments, result = self.values(node.get("children", ()), columns), type_name(node["return_type"])
-        except Refused as inner:
-            if str(inner).startswith("the type") and " in " not in str(inner):
-                raise Refused(f"{inner} in {name}()") from None
-            raise
-        return self.call(name, arguments, result)
+        if not is_known(name):  # before its arguments, whose types would be a poorer name for the trouble
+            raise refusal(name, [])
+        return self.call(name, self.values(node.get("children", ()), columns), type_name(node["return_type"]))
 
     def _cast(self, value: Value, target: str, is_try: bool) -> Value:
         source, template = value.type, f"{'TRY_' * is_try}CAST({{}} AS {target})"

@@ -34,7 +34,10 @@ def find_rule(section: str, name: str, arguments: Sequence[Value]) -> Rule | Non
     return None
 
 
+def is_known(name: str) -> bool:
+    return name in DELEGATED or any(signature.startswith(f"{name}(") for signature in SIGNATURES)
+
+
 def refusal(name: str, arguments: Sequence[Value]) -> Refused:
     """Gives the types where only they are in the way."""
-    is_known = any(signature.startswith(f"{name}(") for signature in SIGNATURES)
-    return Refused(f"{name}({', '.join(each.type for each in arguments) if is_known else ''})")
+    return Refused(f"{name}({', '.join(each.type for each in arguments) if is_known(name) else ''})")
