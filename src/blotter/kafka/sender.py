@@ -21,6 +21,7 @@ DEFAULTS = {"compression.type": "lz4", "partitioner": "murmur2_random", "message
 ALIASES = {
     "compression.codec": "compression.type",
     "delivery.timeout.ms": "message.timeout.ms",
+    "queue.buffering.max.ms": "linger.ms",
     "request.required.acks": "acks",
 }
 GUARANTEES = {"enable.idempotence": True, "acks": "all", "delivery.report.only.error": True}

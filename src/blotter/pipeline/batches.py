@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count as count_from
 
 import pyarrow as pa
@@ -11,19 +11,10 @@ from blotter.inputs.files import File
 from blotter.inputs.forms import Form, find_form
 from blotter.inputs.messages import Shaper
 from blotter.inputs.records import raw_messages, rows_as_json
-from blotter.pipeline.delivery import Batch
-
-Messages = tuple[list[bytes], Sequence[bytes | None] | None]  # values and keys
+from blotter.pipeline.delivery import Batch, Messages
 
 # Python objects for a whole block would fall out of the processor's cache before they were sent.
 SLICE_ROWS = 2000
-
-
-def numbered(parts: Iterable[Messages]) -> Iterator[Batch]:
-    first = 0
-    for values, keys in parts:
-        yield Batch(first, values, keys)
-        first += len(values)
 
 
 def from_files(files: list[File], key: Sequence[str], *, as_json: bool) -> Iterator[Messages]:

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from blotter.errors import DataError
 from blotter.kafka.sender import Sender
 
 log = logging.getLogger("blotter")
+
+Messages = tuple[list[bytes], Sequence[bytes | None] | None]  # values and keys
 
 STEP_SECONDS = 0.005
 CATCH_UP_SECONDS = 0.5
@@ -21,6 +23,13 @@ class Batch(NamedTuple):
     first: int  # its first message's place in the whole run, from 0
     values: list[bytes]
     keys: Sequence[bytes | None] | None = None  # a message with none is keyed by its number, from 1
+
+
+def numbered(parts: Iterable[Messages]) -> Iterator[Batch]:
+    first = 0
+    for values, keys in parts:
+        yield Batch(first, values, keys)
+        first += len(values)
 
 
 class Delivery:

@@ -2,17 +2,18 @@
 
 import logging
 import math
+import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from blotter.errors import DataError, UsageError
-from blotter.inputs.files import Input, as_list, expand
+from blotter.inputs.plain_lines import plain_lines
 from blotter.kafka.client import Topic, ensure_topic, is_topic, read_properties
 from blotter.kafka.sender import Sender
-from blotter.pipeline import batches
-from blotter.pipeline.delivery import Delivery
+from blotter.pipeline.delivery import Delivery, Messages, numbered
 from blotter.wording import suggest
 
 log = logging.getLogger("blotter")
@@ -23,7 +24,7 @@ MOST_THREADS = 64
 
 
 def produce(
-    inputs: Input | Iterable[Input] | None,
+    inputs: Any,
     topic: str,
     *,
     rate: float | None = None,
@@ -42,7 +43,7 @@ def produce(
 
     Setting `stop` ends an endless run; in any other it is an error, which says how far the run got.
     """
-    sources = [] if inputs is None else as_list(inputs)
+    sources = _listed(inputs)
     fields = [field.strip() for field in (key.split(",") if isinstance(key, str) else key)]
     _check_numbers(rate=rate, partitions=partitions, count=count, threads=threads, seed=seed)
     if as_ not in (None, "json"):
@@ -64,17 +65,20 @@ def produce(
         parts = chain(list(islice(parts, 1)), parts)  # a wrong file or field then leaves no topic behind
 
     ensure_topic(target, properties, partitions)
-    sender = Sender(target, properties, stop)
+    fuller_batches = {} if rate or follow else {"linger.ms": "50"}
+    sender = Sender(target, fuller_batches | properties, stop)
     delivery = Delivery(sender, rate, stop, endless)
     try:
         if synthetic:
+            from blotter.pipeline import batches
+
             pace = {"start": delivery.start_time, "rate": rate} if rate else {}
             shares = range(threads or 1)
             delivery.send_in_threads(
                 [batches.synthetic(synthetic, count, seed or 0, each, len(shares), pace) for each in shares]
             )
         else:
-            delivery.send(batches.numbered(parts))
+            delivery.send(numbered(parts))
     except DataError:
         sender.flush()
         if delivery.sent and not delivery.undelivered:
@@ -87,16 +91,41 @@ def produce(
 
 
 def _read(
-    sources: list[Input], key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
-) -> Iterator[batches.Messages]:
+    sources: list[Any], key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
+) -> Iterator[Messages]:
     if any(map(is_topic, sources)):
         raise UsageError("produce sends to one topic, named last. To copy a topic, use `run` with -o.")
     if follow and (len(sources) > 1 or not isinstance(sources[0], str)):
         raise UsageError("--follow reads one file, standard input or one socrata://domain/id.")
     if not follow and any(isinstance(each, str) and each == "-" for each in sources):
         log.info("Reading standard input to its end. With --follow, lines are sent as they come.")
+    if len(sources) == 1 and _is_file(sources[0]) and not (follow or key or as_json):
+        return _unparsed(sources[0])
+    return _parsed(sources, key, stop, follow=follow, as_json=as_json)
+
+
+def _unparsed(path: str) -> Iterator[Messages]:
+    taken = 0
+    for lines in plain_lines(Path(path)):
+        if lines is None:
+            break
+        taken += len(lines)
+        yield lines, None
+    else:
+        return
+    for values, _ in _parsed([path], [], threading.Event(), follow=False, as_json=False):
+        yield values[taken:], None
+        taken = max(taken - len(values), 0)
+
+
+def _parsed(
+    sources: list[Any], key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
+) -> Iterator[Messages]:
+    from blotter.inputs.files import expand
+    from blotter.pipeline import batches
+
     # All at once, so that a missing file does not leave half a topic.
-    found: list[Input] = [source if follow or _is_portal(source) else expand(source) for source in sources]
+    found: list[Any] = [source if follow or _is_portal(source) else expand(source) for source in sources]
     for source in found:
         if _is_portal(source):
             yield from batches.from_portal(source, key, stop, follow=follow)
@@ -104,6 +133,15 @@ def _read(
             yield from batches.from_growing(source, key, stop, as_json=as_json)
         else:
             yield from batches.from_files(source, key, as_json=as_json)
+
+
+def _listed(inputs: Any) -> list[Any]:
+    given = inputs if isinstance(inputs, list | tuple | Iterator) else [inputs]
+    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in given if each is not None]
+
+
+def _is_file(source: object) -> bool:
+    return isinstance(source, str) and source != "-" and Path(source).is_file()
 
 
 def _is_portal(source: object) -> bool:
