@@ -49,10 +49,6 @@ class Page:
     rows: list[dict[str, Any]]
 
 
-def is_socrata(text: object) -> bool:
-    return isinstance(text, str) and text.startswith(SCHEME)
-
-
 def pages(url: str, follow: bool = False, stop: threading.Event | None = None) -> Iterator[bytes]:
     """The dataset as JSON arrays; with `follow`, then its new and changed rows until `stop` is set."""
     return (page.body for page in parsed_pages(url, follow, stop))
