@@ -21,15 +21,16 @@ SELECT district, count(*) AS crimes_total, avg(lat) AS lat, avg(lng) AS lng,
 FROM offenses WHERE district IS NOT NULL GROUP BY district
 """
 BY_MONTH = """
-SELECT district, CAST(date_trunc('month', occurred_at) AS DATE) AS month, count(*) AS total
-FROM offenses GROUP BY 1, 2
+SELECT district, CAST(date_trunc('month', day) AS DATE) AS month, sum(total) AS total
+FROM (SELECT district, CAST(occurred_at AS DATE) AS day, count(*) AS total FROM offenses GROUP BY 1, 2)
+GROUP BY 1, 2
 """
 BY_TYPE = "SELECT district, offense_type, count(*) AS total FROM offenses GROUP BY 1, 2"
 
 
 def districts(inputs: Input | Sequence[Input], **options: Any) -> Result:
     """For each district: its offenses in all and in a typical month, its commonest types and its center."""
-    return analyze(district_report, inputs, **options)
+    return analyze(district_report, inputs, unread=("offense_id", "description", "code"), **options)
 
 
 def district_report(offenses: Offenses) -> Result:

@@ -22,7 +22,7 @@ Role = Literal[
     "lat", "lng", "point", "status", "reported", "shift",
 ]  # fmt: skip
 TYPES: dict[str, FieldType] = {"date": "timestamp", "lat": "double", "lng": "double"}
-BLANKS = ("NA", "N/A", "NULL", "null", "(null)", "None", "NaN", "nan", "REDACTED", "-")
+BLANKS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "(null)", "None", "NaN", "nan", "REDACTED", "-")
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ OFFENSES = pa.schema(
         "lng": pa.float64(),
     }
 )
+REMEMBERED_LABELS = 50_000
 CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE | re.ASCII)
 POINT = r"^\s*\(\s*(?P<lat>-?\d+\.?\d*)\s*,\s*(?P<lng>-?\d+\.?\d*)\s*\)\s*$"
 
@@ -48,9 +49,8 @@ class CityReading(Reading):
         self.codes = dict(codes)
         self.schema = OFFENSES.append(pa.field("code", LABEL))
         self.key = ("offense_id",) if layout.key_roles else ()
-        self._cleaned: dict[str, dict[str | None, str | None]] = {
-            role: {None: None} for role in layout.cleanup
-        }
+        self._plain = _Remembering(plain)
+        self._cleanups = {role: _Remembering(partial(_clean, sql)) for role, sql in layout.cleanup.items()}
 
     def adapt(self, source: Source, sample: Mapping[str, pa.Array]) -> Source:
         """Believes a file's UTC offsets only if its reports then fall in the shifts that it names."""
@@ -76,7 +76,7 @@ class CityReading(Reading):
         given = {role: whole(fields[role]) for role in fields.column_names}
         nothing = pa.nulls(len(fields), pa.string())
         labels = {
-            role: _relabel(given.get(role, nothing).dictionary_encode(), plain)
+            role: _relabel(given.get(role, nothing).dictionary_encode(), self._plain)
             for role in ("district", "offense_type", "description", "code")
         }
         ids = {
@@ -100,8 +100,8 @@ class CityReading(Reading):
             labels["description"] = _first_known(named, labels["description"])
         if "offense_type" not in given:
             labels["offense_type"] = labels["description"]
-        for role, expression in self.layout.cleanup.items():
-            labels[role] = _relabel(labels[role], partial(self._clean, role, expression))
+        for role, cleanup in self._cleanups.items():
+            labels[role] = _relabel(labels[role], cleanup)
         columns = {
             "offense_id": offense_id,
             "incident_id": ids.get("incident", offense_id),
@@ -112,16 +112,6 @@ class CityReading(Reading):
             **self._position(given, len(fields)),
         }
         return pa.table(columns).select(self.schema.names)
-
-    def _clean(self, role: str, expression: str, values: pa.Array) -> pa.Array:
-        known, wanted = self._cleaned[role], values.to_pylist()
-        if new := [value for value in wanted if value not in known]:
-            cleaned = evaluate(
-                f"SELECT nullif(trim(({expression})::VARCHAR), '') FROM labels",
-                labels=pa.table({"value": new}),
-            )
-            known.update(zip(new, cleaned[0].to_pylist(), strict=True))
-        return pa.array([known[value] for value in wanted], pa.string())
 
     def _position(self, given: Mapping[str, pa.Array], count: int) -> dict[str, pa.Array]:
         position = {axis: given.get(axis, pa.nulls(count, pa.float64())) for axis in ("lat", "lng")}
@@ -137,6 +127,27 @@ class CityReading(Reading):
         if self.layout.bounds is None:
             usable &= (lat != 0) & (lng != 0) & ((lat != -1) | (lng != -1))
         return {"lat": pa.array(lat, mask=~usable), "lng": pa.array(lng, mask=~usable)}
+
+
+class _Remembering:
+    """A change to labels that is worked out once for each, however many batches have it."""
+
+    def __init__(self, change: Callable[[pa.Array], pa.Array]) -> None:
+        self._change = change
+        self._known: dict[str, str | None] = {}
+
+    def __call__(self, labels: pa.Array) -> pa.Array:
+        known, wanted = self._known, labels.to_pylist()
+        if len(known) > REMEMBERED_LABELS:  # free text, which seldom repeats
+            return self._change(labels)
+        if new := [label for label in wanted if label not in known]:
+            known.update(zip(new, self._change(pa.array(new, pa.string())).to_pylist(), strict=True))
+        return pa.array([known[label] for label in wanted], pa.string())
+
+
+def _clean(expression: str, labels: pa.Array) -> pa.Array:
+    query = f"SELECT nullif(trim(({expression})::VARCHAR), '') FROM labels"
+    return whole(evaluate(query, labels=pa.table({"value": labels}))[0])
 
 
 def plain(text: pa.Array) -> pa.Array:

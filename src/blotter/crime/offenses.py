@@ -31,12 +31,13 @@ class Offenses:
     sources: list[str]
     codes: dict[str, str] = field(default_factory=dict)
     filters: Filters = field(default_factory=Filters)
+    columns: tuple[str, ...] = tuple(OFFENSES.names)  # those that were loaded
     _known: dict[str, Any] = field(default_factory=dict)  # about the whole city; shared with filtered copies
 
     def query(self, query: str) -> pa.Table:
         """SQL over `offenses`, which is filtered, and `city_offenses`, which is not."""
         views = {
-            "city_offenses": f"SELECT {', '.join(OFFENSES.names)} FROM events",
+            "city_offenses": f"SELECT {', '.join(self.columns)} FROM events",
             "offenses": f"SELECT * FROM city_offenses WHERE {self.filters.condition()}",
         }
         return self.dataset.query(query, views)

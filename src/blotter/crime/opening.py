@@ -9,7 +9,7 @@ from typing import Any
 
 from blotter.crime.filters import Filters
 from blotter.crime.layout import Layout
-from blotter.crime.mapping import CityReading
+from blotter.crime.mapping import OFFENSES, CityReading
 from blotter.crime.offenses import Offenses
 from blotter.crime.recognition import layout_of_files, read_codes
 from blotter.engines.interface import Engine
@@ -25,6 +25,7 @@ from blotter.wording import listed
 @dataclass(frozen=True, kw_only=True)
 class CityOptions(StreamOptions):
     until_end: bool = True
+    unread: Sequence[str] = ("offense_id",)  # columns that the analysis does without, which saves memory
     city: Place | Layout | None = None
     codes: Input | None = None
     from_: str | date | None = None
@@ -47,7 +48,7 @@ def analyze(
         settings.account_for(result, offenses.dataset.rejects)
         if to := settings.output_to:
             for name, table in list(result.tables.items())[: None if to.kind == "folder" else 1]:
-                to.write(name, table)
+                to.write(name, table.replace_schema_metadata({"notes": "\n".join(result.notes)}))
         return result
 
 
@@ -82,11 +83,18 @@ def _from_files(paths: list[Input], engine: Engine, options: CityOptions) -> Off
     code_files = [] if options.codes is None else engine.expand([options.codes])
     options.protect(files + code_files)
     reading = CityReading(layout, read_codes(code_files))
-    dataset = engine.load(files, reading, reading.schema.names, {}, options.byte_counter(files))
+    columns = [name for name in reading.schema.names if name not in options.unread]
+    dataset = engine.load(files, reading, columns, {}, options.byte_counter(files))
     names = [Path(file.name).name for file in files]
     try:
         options.judge(dataset.ledger, dataset.rejects, listed(names, 3))
     except DataError:
         options.account_for(Result({}, dataset.ledger), dataset.rejects)
         raise
-    return Offenses(dataset, layout, names, reading.codes)
+    return Offenses(
+        dataset,
+        layout,
+        names,
+        reading.codes,
+        columns=tuple(name for name in OFFENSES.names if name in columns),
+    )

@@ -25,4 +25,4 @@ def query(sql: str, inputs: Input | Sequence[Input], **options: Any) -> Result:
         except duckdb.Error as error:
             raise DataError(f"The query failed. {explain(error)}") from error
 
-    return analyze(answer, inputs, **options)
+    return analyze(answer, inputs, unread=(), **options)

@@ -13,7 +13,7 @@ from blotter.ledger import REJECTS, Ledger
 from blotter.store.store import Store
 from blotter.store.versions import superseded
 
-HELD_BYTES = 1 << 30  # past this, rows move to a temporary file
+HELD_BYTES = 1200 << 20  # past this, rows move to a temporary file
 
 
 class LoadedFiles:
@@ -42,11 +42,22 @@ class LoadedFiles:
         if not self._held["_events"]:
             self._held["_events"].append(reading.schema.empty_table())
         elif reading.key:
-            losers = self.query(superseded("_events", reading.key, "_row", ["_row"]))
+            losers = superseded(self._connect(), "_events", reading.key, "_row", ["_row"])
             self._replaced = losers if len(losers) else None
             self.ledger = self.ledger.replacing(len(losers))
+            if not self._has_spilled:  # a key that no query reads has done its work
+                self._held["_events"] = [
+                    rows.select([*self._columns, "_row"]) for rows in self._held["_events"]
+                ]
+                pa.default_memory_pool().release_unused()
 
     def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
+        return _answer(self._connect(), query, views or {})
+
+    def rejects(self) -> pa.Table:
+        return self.query("FROM _rejects")
+
+    def _connect(self) -> sql.Connection:
         connection = sql.session(self._database)
         for name, table in self._lookups.items():
             connection.register(name, table)
@@ -58,10 +69,8 @@ class LoadedFiles:
         if self._replaced is not None:
             connection.register("_replaced", self._replaced)
             own["events"] += " ANTI JOIN _replaced USING (_row)"
-        return _answer(connection, query, own | dict(views or {}))
-
-    def rejects(self) -> pa.Table:
-        return self.query("FROM _rejects")
+        _define(connection, own)
+        return connection
 
     def _spill(self) -> None:
         if not self._has_spilled:
@@ -95,6 +104,10 @@ class StoredRecords:
 
 def _answer(connection: sql.Connection, query: str, views: Mapping[str, str]) -> pa.Table:
     with connection:
-        for name, definition in views.items():
-            connection.execute(f"CREATE TEMP VIEW {name} AS {definition}")
+        _define(connection, views)
         return sql.with_whole_numbers(sql.fetch(connection, query))
+
+
+def _define(connection: sql.Connection, views: Mapping[str, str]) -> None:
+    for name, definition in views.items():
+        connection.execute(f"CREATE TEMP VIEW {name} AS {definition}")

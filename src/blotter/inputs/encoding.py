@@ -1,9 +1,11 @@
 """Bytes to text."""
 
+from contextlib import suppress
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blotter.inputs.batch import per_distinct
+from blotter.inputs.batch import byte_view, cut, per_distinct
 
 # Left to choose among all encodings, charset-normalizer takes a few stray bytes for cp775 or cp1250.
 SINGLE_BYTE = ["cp1252", "mac_roman"]
@@ -49,10 +51,14 @@ def decode(values: pa.Array, encoding: str | None) -> pa.Array:
 
 
 def _not_utf8(values: pa.Array) -> pa.Array | None:
-    try:
-        values.cast(pa.string())
-    except pa.ArrowInvalid:
-        suspect = pc.invert(pc.string_is_ascii(values.view(pa.string()))).fill_null(False)
-        malformed = pc.invert(pc.match_substring_regex(values.filter(suspect), UTF8))
-        return pc.replace_with_mask(suspect, suspect, malformed)
-    return None
+    """Looks at single values only if their bytes, taken together, are not UTF-8 cut between characters."""
+    data, bounds = byte_view(values)
+    if data.max(initial=0) < 0x80:
+        return None
+    with suppress(pa.ArrowInvalid):
+        cut(data, bounds[[0, -1]]).cast(pa.string())
+        if not (data.take(bounds[:-1], mode="clip") & 0xC0 == 0x80).any():
+            return None
+    suspect = pc.invert(pc.string_is_ascii(values.view(pa.string()))).fill_null(False)
+    malformed = pc.invert(pc.match_substring_regex(values.filter(suspect), UTF8))
+    return pc.replace_with_mask(suspect, suspect, malformed) if malformed.true_count else None

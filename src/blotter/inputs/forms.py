@@ -76,9 +76,8 @@ def find_form(file: File, source: Source | None = None) -> Form:
     text = head.decode(encoding or "utf-8", "replace")
     wanted = {name: source.names_of(name) for name in source.fields} if source else {}
     delimiters = dict.fromkeys((source.delimiter if source else "") + DELIMITERS)
-    _, form = max(
-        (_delimited_form(text, each, wanted, encoding) for each in delimiters), key=lambda fit: fit[0]
-    )
+    likely = [each for each in delimiters if each in text] or list(delimiters)[:1]
+    _, form = max((_delimited_form(text, each, wanted, encoding) for each in likely), key=lambda fit: fit[0])
     if form.width > limits.COLUMNS:
         raise DataError(f"{file.name} has {form.width:,} columns; the limit is {limits.COLUMNS:,}.")
     if source and source.format == "json" and form.header is None and re.search(rb'(?m)^\s*\{\s*"', head):

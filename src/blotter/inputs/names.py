@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 
 Wanted = Mapping[str, Sequence[str]]  # each field, with the names it may go by
 
 
+@lru_cache(maxsize=10_000)
 def fold(name: str) -> str:
     """Letter case and outer spaces do not count, and an API writes inner spaces as underscores."""
     return re.sub(r"\s+", "_", name.strip().strip('\ufeff"').casefold())
@@ -14,6 +17,8 @@ def fold(name: str) -> str:
 def locate(wanted: Wanted, header: Sequence[str]) -> dict[str, int]:
     """The column of each field that the header has."""
     columns = {fold(name): index for index, name in reversed(list(enumerate(header)))}
+    if columns.keys().isdisjoint(map(fold, chain(*wanted.values()))):
+        return {}
     found = {
         field: [columns[fold(n)] for n in names if fold(n) in columns] for field, names in wanted.items()
     }

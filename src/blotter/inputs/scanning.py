@@ -82,8 +82,8 @@ def scan_delimited(blocks: Blocks, delimiter: str, width: int) -> Iterator[Recor
     grammar = Grammar(delimiter)
     for block in blocks:
         bounds = _line_bounds(block, blocks.is_last)
-        quotes = np.flatnonzero(np.frombuffer(block, np.uint8) == QUOTE)
-        odd_quotes = np.diff(np.searchsorted(quotes, bounds)) % 2 == 1
+        is_quote = np.frombuffer(block, np.uint8, bounds[-1]) == QUOTE
+        odd_quotes = np.bitwise_xor.reduceat(is_quote.view(np.uint8), bounds[:-1]).view(bool)
         starts, count = np.arange(len(odd_quotes)), len(odd_quotes)
         if odd_quotes.any():
             continues, undecided = _continuations(block, bounds, odd_quotes, grammar, width)

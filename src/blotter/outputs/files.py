@@ -103,11 +103,20 @@ def _write_sheet(table: pa.Table, file: IO[bytes]) -> None:
             for index, (write, values, style) in enumerate(columns):
                 if values[row] is not None:
                     write(row + 1, index, values[row], style)
+        if notes := _notes(table):
+            about = workbook.add_worksheet("Notes")
+            for row, note in enumerate(notes):
+                about.write_string(row, 0, note)
+
+
+def _notes(table: pa.Table) -> list[str]:
+    """The source, dates and exclusions, which travel with a file whose format has room for them."""
+    return list((table.schema.metadata or {}).get(b"notes", b"").decode().splitlines())
 
 
 def _write_features(table: pa.Table, file: IO[bytes]) -> None:
     """Each row is a feature: its `geometry` column if there is one (GeoJSON text), else its position."""
-    names = table.column_names
+    names, notes = table.column_names, json.dumps(_notes(table))
     if "geometry" in names:
         shapes = [shape and json.loads(shape) for shape in table["geometry"].to_pylist()]
         table = table.drop_columns("geometry")
@@ -124,4 +133,5 @@ def _write_features(table: pa.Table, file: IO[bytes]) -> None:
         f'{{"type": "Feature", "geometry": {json.dumps(shape)}, "properties": {properties}}}'
         for shape, properties in zip(shapes, text.json_rows(table).to_pylist(), strict=True)
     )
-    file.write(('{"type": "FeatureCollection", "features": [\n' + ",\n".join(features) + "\n]}\n").encode())
+    opening = f'{{"type": "FeatureCollection", "notes": {notes}, "features": [\n'
+    file.write((opening + ",\n".join(features) + "\n]}\n").encode())

@@ -157,8 +157,10 @@ class Store:
         if self.before_settling:
             self.before_settling()
         fresh = f"_commit > {progress.settled}" if progress.settled else None
-        losers = superseded("_kept", self.definition.key, "rowid", [*POSITION.names, "_commit"], fresh)
-        self.withdraw(f"rowid IN ({losers})")
+        order = [*POSITION.names, "_commit"]
+        if losers := superseded(self.connection, "_kept", self.definition.key, "rowid", order, fresh):
+            self.connection.register("_losers", losers.rename_columns(["place"]))
+            self.withdraw("rowid IN (FROM _losers)")
         self.progress = replace(self.progress, settled=progress.commits)
 
     def withdraw(self, condition: str) -> int:
