@@ -14,7 +14,7 @@ from blotter.errors import DataError
 from blotter.inputs.files import File, Input
 from blotter.kafka.client import Topic
 from blotter.pipeline.intake import Intake
-from blotter.pipeline.publisher import Publisher, Refresh
+from blotter.pipeline.publisher import Publisher
 from blotter.store.definition import Definition
 from blotter.store.store import Store
 
@@ -60,9 +60,8 @@ class CityStore:
                 "would now differ. Load this into a new store."
             )
         store.prepare(definition, self.reading.schema, {})
-        # While following, replaced records go with each commit, so that readers never count them.
         self.publisher = Publisher(store, options, follows=not options.until_end)
-        self.publisher.refreshes.append(Refresh(lambda: lambda: None, seconds=0, patience=0))
+        self.publisher.settle_each_commit()
         self.intake = Intake(
             store, Work(self.reading, {}, definition, lambda: None), engine, self.publisher, options
         )

@@ -47,6 +47,10 @@ class Publisher:
         self.outlets: list[Outlet] = []
         self.refreshes = [Refresh(self._accounts, FILE_SECONDS)]
 
+    def settle_each_commit(self) -> None:
+        """While following, replaced records then go with each commit, so that readers never count them."""
+        self.refreshes.append(Refresh(lambda: lambda: None, seconds=0, patience=0))
+
     def before_commit(self, batch: Batch) -> None:
         rejects_to = self._options.rejects_to
         if rejects_to and rejects_to.kind == "topic" and len(batch.rejects):

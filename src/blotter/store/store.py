@@ -175,6 +175,8 @@ class Store:
         connection = reader or self.connection
         if plan.kind == "fold":
             return sql.with_whole_numbers(self._folds[plan.name].result(connection, touched_by))
+        if plan.kind == "pass":  # its columns and no rows: what is kept is there for other results
+            return sql.with_whole_numbers(sql.evaluate(plan.sql, events=self._no_events, **self._lookups))
         table = sql.with_whole_numbers(sql.fetch(connection, plan.sql))
         starts = [column for column in table.columns if pa.types.is_temporal(column.type)]
         if self.horizon and starts:  # a window that starts before the horizon has lost records
