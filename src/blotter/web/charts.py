@@ -103,7 +103,7 @@ def daily(table: pa.Table) -> Plot:
     )
 
 
-def recent(rate: pa.Table, slots: int = 60) -> Plot:
+def recent(rate: pa.Table, slots: int = 90) -> Plot:
     """Rows a second, with the present at the right."""
     ages, rates = rate["seconds_ago"].to_pylist(), rate["rows_per_second"].to_pylist()
     scale, centers = Scale.fitting(rates, steps=2), _centers(slots, slots)[slots - len(rates) :]

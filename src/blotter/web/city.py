@@ -27,6 +27,7 @@ Analysis = Callable[[Offenses], Result]
 
 # The other columns sum over neighbors, from which a hidden cell could be worked out.
 MAP_COLUMNS = ["cell", "district", "lat", "lng", "count", "hot", "spot"]
+CROWDED = "Perhaps a station, a hospital or a geocoder's default. The audit command lists the points."
 
 
 def city_site(title: str, opener: Opener, basemap: Basemap, feed: Feed | None = None) -> Site:
@@ -48,8 +49,7 @@ def city_site(title: str, opener: Opener, basemap: Basemap, feed: Feed | None = 
         panel("hotspots", "Hot spots", partial(_hotspots, basemap)),
         panel("clock", "Clock", clock_report),
         panel("districts", "Districts", _districts),
-        # Filtered, its crowded points could place offenses that stay off maps.
-        panel("audit", "Audit", audit_report, filtered=False),
+        panel("audit", "Audit", _audit, filtered=False),
     ]
     if feed:
         status, health = feed_panels(feed)
@@ -91,3 +91,13 @@ def _districts(offenses: Offenses) -> Result:
     """Without the centers: under a narrow filter, a center is the position of one offense."""
     result = district_report(offenses)
     return replace(result, tables={"districts": result.table.drop_columns(["lat", "lng"])})
+
+
+def _audit(offenses: Offenses) -> Result:
+    """Without the crowded points' coordinates, which could place offenses that stay off maps."""
+    result = audit_report(offenses)
+    rows = [
+        row | {"finding": CROWDED} if row["check"] == "at crowded points" and row["records"] else row
+        for row in result.table.to_pylist()
+    ]
+    return replace(result, tables={"audit": pa.Table.from_pylist(rows, result.table.schema)})

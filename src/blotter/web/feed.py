@@ -10,7 +10,7 @@ from blotter.pipeline.monitor import BatchReport
 from blotter.result import Result
 
 STALL_SECONDS = 15
-HISTORY_SECONDS, STEP_SECONDS = 180, 3
+HISTORY_SECONDS, STEP_SECONDS = 180, 2
 BEHIND_MESSAGES = 2000
 
 
@@ -24,6 +24,7 @@ class Feed:
         self._clock = clock
         self._report: BatchReport | None = None
         self._batch_seconds: float | None = None
+        self._left_over = 0  # the lag after the last batch; while a trigger waits, lag grows harmlessly
         self._started = self._heard = self._fed = clock()
         self._rows: dict[int, int] = {}  # by step of time
 
@@ -33,6 +34,7 @@ class Feed:
             self.version += 1
         if report.rows:
             self._fed, self._batch_seconds = self._heard, report.seconds
+            self._left_over = self._lag
             step = self._step(self._heard)
             self._rows[step] = self._rows.get(step, 0) + report.rows
             if len(self._rows) > HISTORY_SECONDS // STEP_SECONDS + 1:
@@ -42,7 +44,9 @@ class Feed:
     def is_behind(self) -> bool:
         """Whether the stream needs the processor more than the pages do."""
         report = self._report
-        return bool(report and report.connected and report.rate and self._lag > BEHIND_MESSAGES)
+        return bool(
+            report and report.connected and report.rate and min(self._lag, self._left_over) > BEHIND_MESSAGES
+        )
 
     def health(self) -> Result:
         report, now = self._report, self._clock()

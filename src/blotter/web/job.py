@@ -10,7 +10,7 @@ from blotter import sql
 from blotter.errors import QueryError
 from blotter.jobs.plan import Plan
 from blotter.pipeline.outlets import ORDER
-from blotter.pipeline.publisher import Delivery, Publisher, Refresh
+from blotter.pipeline.publisher import Delivery, Publisher
 from blotter.result import Result
 from blotter.store.progress import Batch
 from blotter.store.store import Store
@@ -45,8 +45,8 @@ def finished_site(title: str, about: str, result: Result) -> Site:
 
 def running_site(title: str, about: str, store: Store, publisher: Publisher, feed: Feed) -> Site:
     """Adds to the publisher what the panels need from each commit."""
-    if store.definition.key:  # replaced records must go with each commit, or readers would count them
-        publisher.refreshes.append(Refresh(lambda: lambda: None, seconds=0, patience=0))
+    if store.definition.key:
+        publisher.settle_each_commit()
     results = []
     for plan in store.definition.plans:
         read: Callable[[], Result] = partial(_whole, store, plan)

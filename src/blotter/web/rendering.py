@@ -95,5 +95,5 @@ def _section(panel: Panel, template: str, **context: Any) -> tuple[str, str]:
     inner = templates.get_template(template).render(context, panel=panel)
     stamp = hashlib.blake2s((panel.id + inner).encode(), digest_size=6).hexdigest()
     section = Markup('<section id="{}" class="{}" aria-label="{}" data-stamp="{}">{}</section>\n')
-    kind = panel.template.removesuffix(".html")
+    kind = template.removesuffix(".html")
     return section.format(panel.id, kind, panel.title, stamp, Markup(inner)), stamp

@@ -54,8 +54,8 @@ async function update() {
   const { changed = {}, pending = [], again, error = "" } = await ask();
   if (mine !== turn) return; // the filters changed meanwhile
   for (const section of all("section[data-stamp]")) {
+    section.ariaBusy = pending.includes(section.id) ? "true" : null;
     if (section.id in changed) swap(section, changed[section.id]);
-    else section.ariaBusy = pending.includes(section.id) ? "true" : null;
   }
   report(error);
   if (again && !document.hidden) timer = setTimeout(update, again);

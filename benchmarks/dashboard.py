@@ -1,0 +1,158 @@
+"""The dashboard's three timings, in real Chromium: python -m benchmarks.dashboard WORK"""
+
+import argparse
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from pathlib import Path
+from statistics import median
+
+from playwright.sync_api import sync_playwright
+
+import blotter
+from benchmarks.inputs import Inputs, temporary_topic
+from blotter.kafka.broker import Broker
+from blotter.kafka.sender import Sender
+from blotter.outputs.text import json_rows
+from blotter.pipeline import synthetic
+
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+FILTERS = [
+    {"district": "Elm"},
+    {"type": "LARCENY"},
+    {"from": "2023-01-01"},
+    {"district": "Fir", "type": "DRUGS"},
+    {"to": "2025-03-31"},
+]
+
+# Seconds from submitting the filters until each panel has been replaced.
+REFILTER = """
+async (wanted) => {
+  const form = document.querySelector("form");
+  for (const field of form.querySelectorAll("[name]")) field.value = wanted[field.name] ?? "";
+  const left = new Set(document.querySelectorAll("section:not(#filters, #audit)"));
+  const took = {}, started = performance.now();
+  form.requestSubmit();
+  while (left.size) {
+    await new Promise((resolve) => setTimeout(resolve, 5));
+    const seconds = (performance.now() - started) / 1000;
+    for (const old of left) if (!old.isConnected && left.delete(old)) took[old.id] = seconds;
+  }
+  return took;
+}
+"""
+TOTAL_IS = "(text) => document.querySelector('[data-figure=total] .big')?.textContent === text"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(*arguments, port=None):
+    port = port or free_port()
+    command = [sys.executable, "-m", "blotter", "serve", *map(str, arguments), "--port", str(port)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            if not any("ready" in line for line in server.stderr):
+                raise SystemExit(f"{' '.join(command)} did not start")
+            yield f"http://127.0.0.1:{port}/"
+        finally:
+            server.terminate()
+
+
+def filters(browser, work, scale):
+    rows = round(10_000_000 * scale)
+    store = work / f"offenses-{rows}.duckdb"
+    if not store.exists():
+        blotter.load(Inputs(work).offenses(rows), store=store)
+    with serving(store) as url, browser.new_page() as page:
+        page.goto(url, timeout=120_000)
+        runs = [page.evaluate(REFILTER, wanted) for wanted in FILTERS]
+    report(
+        f"{rows:,} records, filter to headline and trend",
+        [max(run["headline"], run["trend"]) for run in runs],
+    )
+    report(f"{rows:,} records, filter to every panel", [max(run.values()) for run in runs])
+
+
+def commit(browser, work, scale):
+    """From sending a message, which includes committing it."""
+    history, probes = round(300_000 * scale), 15
+    with Broker(free_port()) as broker, temporary_topic(broker, 2) as topic:
+        blotter.produce(None, topic.url, synthetic="offenses", count=history)
+        with serving(topic.url) as url, browser.new_page() as page:
+            page.goto(url)
+            page.locator("#scope", has_text=f"{history:,} records read").wait_for(timeout=120_000)
+            total = page.request.get(url + "headline.json").json()["facts"]["total"]
+            sender, record = Sender(topic, {}), json.loads(json_rows(synthetic.offenses(1))[0].as_py())
+            took = []
+            for number in range(1, probes + 1):
+                time.sleep(0.3 + number / 20)  # so that messages fall at every phase of the page's asking
+                started = time.perf_counter()
+                sender.send([None], [json.dumps(record | {"INCIDENT_NUMBER": f"P{number}"}).encode()])
+                sender.flush()
+                page.wait_for_function(TOTAL_IS, arg=f"{total + number:,}", polling=10)
+                took.append(time.perf_counter() - started)
+    report(f"{history:,} records, message to headline", took)
+
+
+def pages(browser, work, scale):
+    """The pages stay open throughout, and find the server only when it takes their port."""
+    feeds = {"calls": (2_000_000, ["--job", "sf-calls"]), "offenses": (1_200_000, [])}
+    with Broker(free_port()) as broker:
+        for feed, (size, options) in feeds.items():
+            with temporary_topic(broker, 2) as topic, ExitStack() as opened:
+                size, port = round(size * scale), free_port()
+                blotter.produce(None, topic.url, synthetic=feed, count=1000)
+                with serving(topic.url, *options, port=port) as url:
+                    context = opened.enter_context(browser.new_context())
+                    for _ in range(20):
+                        context.new_page().goto(url)
+                blotter.produce(None, topic.url, synthetic=feed, count=size, seed=1)
+                rates = {port: [], None: []}
+                for where in [None, port] * 3:
+                    rates[where].append(drain_rate([topic.url, *options], where, size + 1000))
+                alone, watched = median(rates[None]), median(rates[port])
+                change = f"{watched / alone - 1:+.0%}"
+                print(f"{feed}: {alone:,.0f} a second alone, {watched:,.0f} with 20 pages ({change})")
+
+
+def drain_rate(arguments, port, size):
+    with tempfile.TemporaryDirectory() as folder:
+        progress, batches = Path(folder, "progress.jsonl"), []
+        progress.touch()
+        with serving(*arguments, "--progress", progress, "--store", Path(folder, "store.duckdb"), port=port):
+            while sum(batch["numInputRows"] for batch in batches) < size:
+                time.sleep(0.25)
+                batches = [json.loads(line) for line in progress.read_text().split("\n")[:-1]]
+    first, last = (datetime.fromisoformat(batch["timestamp"]) for batch in (batches[0], batches[-1]))
+    return (size - batches[0]["numInputRows"]) / (last - first).total_seconds()
+
+
+def report(what, seconds):
+    print(f"{what}: median {median(seconds):.2f} s, longest {max(seconds):.2f} s, of {len(seconds)}")
+
+
+def main():
+    timings = {timing.__name__: timing for timing in (filters, commit, pages)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="a folder for the generated records")
+    parser.add_argument("timing", nargs="?", choices=timings)
+    parser.add_argument("--scale", type=float, default=1)
+    given = parser.parse_args()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        for name in [given.timing] if given.timing else timings:
+            timings[name](browser, given.work, given.scale)
+
+
+if __name__ == "__main__":
+    main()
