@@ -61,7 +61,7 @@ def lay_grid(offenses: Offenses, mappable: str, given: int | None) -> Grid:
         # One type, or one month, is judged against the whole of the city or of the chosen districts.
         districts = Filters(districts=offenses.filters.districts).condition()
         everywhere = POSITIONS.format(table="city_offenses", condition=districts)
-        occupied.update(locate(offenses.query, everywhere, resolution).cells.tolist())
+        occupied.update(locate(offenses.query_city, everywhere, resolution).cells.tolist())
     if len(occupied) > MOST_CELLS:
         raise DataError(
             f"The records fill {len(occupied):,} cells at resolution {resolution}, and hotspots tests "

@@ -42,6 +42,12 @@ class Offenses:
         }
         return self.dataset.query(query, views)
 
+    def query_city(self, query: str) -> pa.Table:
+        """SQL over `city_offenses` alone. No filter changes its answer, so that is remembered."""
+        if query not in self._known:
+            self._known[query] = self.query(query)
+        return self._known[query]
+
     def filtered(self, filters: Filters) -> "Offenses":
         """Refuses a type or district that no record has, which would otherwise read as zero offenses."""
         types, districts = (
