@@ -111,7 +111,7 @@ def test_filters_ignore_letter_case_keep_text_as_text_and_refuse_a_typo(tmp_path
 def test_an_unknown_export_gets_a_proposed_layout_that_then_works(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = "Case No;Reported;Occurred;Precinct;Crime Type;Y;X\nC-101;14.02.2024;13.02.2024 10:00;North;Theft;48,1;11,5\n"
-    with pytest.raises(blotter.DataError, match="--city export.layout.toml"):
+    with pytest.raises(blotter.DataError, match=r"--city export\.layout\.toml"):
         offenses_in(tmp_path, text)
     [row] = offenses_in(tmp_path, text, city="export.layout.toml").table.to_pylist()
     assert list(row.values()) == [

@@ -28,29 +28,37 @@ RESULTS = {
     "passed": "SELECT n FROM events",
 }
 
-# Each makes the window between two steps wide, so that a random kill lands in it.
+# The command with a step moved to the wrong side of the commit, killed in the window that this opens.
 BROKEN = """
-import time
+import os, time
 from blotter.cli.main import main
 from blotter.outputs.parts import Parts
 from blotter.pipeline.publisher import Publisher
 
 stage, before_commit, prepare = Parts.stage, Publisher.before_commit, Publisher.prepare
+
+def die_in(commit):
+    if commit == 3:
+        os.kill(os.getpid(), 9)
 {sabotage}
 main()
 """
 SABOTAGE = {
-    "parts revealed before the commit": """
-def stage_and_reveal(parts, rows, commit):
+    "parts shown before the commit": """
+def stage_and_show(parts, rows, commit):
     stage(parts, rows, commit)
-    parts._staged.pop().rename(parts._folder / f"{time.time_ns()}.parquet")
-    time.sleep(0.3)
-Parts.stage = stage_and_reveal
+    parts._staged.pop().rename(parts.folder / f"{time.time_ns()}.parquet")
+    die_in(commit)
+Parts.stage = stage_and_show
 """,
     "parts staged after the commit": """
 held = []
-Publisher.before_commit = lambda publisher, batch: held.append(lambda: before_commit(publisher, batch))
-Publisher.prepare = lambda publisher, **how: [lambda: time.sleep(0.3), *(held.pop() for _ in held[:]), *prepare(publisher, **how)]
+def stage_late(publisher):
+    die_in(publisher._store.progress.commits)
+    while held:
+        before_commit(publisher, held.pop())
+Publisher.before_commit = lambda publisher, batch: held.append(batch)
+Publisher.prepare = lambda publisher, **how: [lambda: stage_late(publisher), *prepare(publisher, **how)]
 """,
 }
 
@@ -153,10 +161,6 @@ def test_no_message_is_lost_or_counted_twice(tmp_path):
 def test_the_check_fails_when_the_commit_order_is_broken(tmp_path, topic, fault):
     trial = Trial(tmp_path, topic, 20_000, [sys.executable, "-c", BROKEN.format(sabotage=SABOTAGE[fault])])
     trial.send(20_000)
-    for _ in range(2):
-        process = trial.start()
-        trial.wait_for_a_commit(process)
-        time.sleep(0.2)
-        trial.kill(process)
+    assert subprocess.run([*trial.command, *trial.arguments, "--until-end"], timeout=120).returncode == -9
     with pytest.raises(AssertionError, match="the parts differ"):
         trial.check()

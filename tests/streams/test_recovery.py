@@ -179,3 +179,21 @@ def test_a_reopened_call_moves_and_its_empty_group_gets_a_tombstone(topic, tmp_p
         wait_until(lambda: len(shown) > 1, run)
     latest = {key["kind"]: row for key, row in receive(topic + "-out")}
     assert latest == {"closed": None, "open": {"kind": "open", "calls": 1}}
+
+
+def test_changes_that_a_crash_kept_from_the_output_are_sent_at_the_next_start(
+    topic, store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("blotter.store.store.RESENT_WHOLE", 0)
+    job = write_job(tmp_path, FIELDS, {"by": "SELECT n, count(*) AS total FROM events GROUP BY n"})
+    send(topic, numbers(1, 2, 3))
+
+    def crash_on_the_third(rows):
+        if rows["n"].to_pylist() == [3]:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        blotter.run(job, topic, store=store, max_batch=1, on_rows=crash_on_the_third)
+    with following(job, topic, store=store) as (shown, run):
+        wait_until(lambda: shown, run)
+    assert shown == [{"n": 3, "total": 1}]

@@ -43,6 +43,7 @@ def run(
     reads_topic = any(each.startswith("kafka://") for each in inputs)
     options |= {"result": result, "until_end": until_end, "stop": stop_on_signals() if reads_topic else None}
     follows, format = reads_topic and not until_end, stdout_format(options)
+    options["returns_tables"] = not follows and format is not None
     if follows and (format or "table") == "table" and sys.stdout.isatty():
         _follow_live(job, inputs, options)
         return

@@ -118,15 +118,16 @@ class Options:
         if ledger.used and ledger.rejected <= allowed:
             return
         reasons = "; ".join(
-            f"{count:,} × {reason}"
+            f"{reason} ({count:,})"
             for reason, count in sorted(ledger.reasons.items(), key=lambda r: -r[1])[:3]
         )
         message = f"No record of {names} is usable ({ledger})."
         if ledger.used:
             message = f"Too many records of {names} were rejected: {ledger.rejected:,} of {ledger.read:,}."
         for first in rejects()[:1].to_pylist():
-            message += f" Causes: {reasons}. The first is on line {first['line']:,}: {first['raw'][:160].decode(errors='replace')}"
-            message += "\nSee them all with --rejects FILE" + (
+            shown = first["raw"][:160].decode(errors="replace")
+            message += f" Causes: {reasons}. The first is on line {first['line']:,}: {shown!r}."
+            message += " See them all with --rejects FILE" + (
                 ", or allow more with --max-rejects." if ledger.used else "."
             )
         raise DataError(message)
@@ -157,6 +158,7 @@ class StreamOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(StreamOptions):
     result: str | None = None
+    returns_tables: bool = True  # making them costs time and memory where a store has a long history
     lookup: Mapping[str, Input] = field(default_factory=dict)
     on_rows: Callable[[pa.Table], None] | None = None  # the chosen result's new or changed rows, on a stream
     on_table: Callable[[pa.Table], None] | None = None  # the whole of it, at a readable pace

@@ -134,27 +134,35 @@ class _PassingRows:
 
 
 class _Changes:
-    """Sends the rows that changed. After a start it sends all, as a kill may have held some back."""
+    """Sends the rows that changed, and after a start those that a kill may have held back."""
 
     def __init__(
         self, plan: Plan, store: Store, show: Callable[[pa.Table], object] | None, topic: Destination | None
     ) -> None:
         self._plan, self._store, self._show, self._topic = plan, store, show, topic
-        self._partials: list[pa.Table] | None = None
+        self._to = topic.name if topic else "stdout"
         self._sent: pa.Table | None = None
+        self._partials: list[pa.Table] = []
+        self._is_first = True
+        self._backlog = store.maybe_unsent(plan, self._to) if plan.per_group else None
 
     def before_commit(self, batch: Batch) -> None:
-        if self._partials is not None and batch.reduced.get(self._plan.name):
-            self._partials.append(batch.reduced[self._plan.name])
+        if partial_rows := batch.reduced.get(self._plan.name):
+            self._partials.append(partial_rows)
 
     def prepare(self) -> Delivery:
         """For a fold whose rows each depend on one group: only the batch's groups are looked at."""
         partials, self._partials = self._partials, []
-        if partials == []:
-            return lambda: None
-        return partial(
-            self._send, _result(self._store, self._plan, pa.concat_tables(partials) if partials else None)
-        )
+        is_first, self._is_first = self._is_first, False
+        if not is_first and len(partials) <= 1:
+            self._store.note_sending(self._plan, self._to, sum(map(len, partials)))
+        touched = None
+        if not is_first or self._backlog is not None:
+            partials += [self._backlog] if is_first and self._backlog else []
+            if not partials:
+                return lambda: None
+            touched = pa.concat_tables(partials, promote_options="permissive")
+        return partial(self._send, _result(self._store, self._plan, touched))
 
     def compare(self, now: pa.Table) -> None:
         """For any other result: the whole of it is compared with what was sent before."""

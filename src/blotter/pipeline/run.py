@@ -53,7 +53,7 @@ def run(job: Place | Job, inputs: Input | Sequence[Input], **options: Any) -> Re
                 result = _through_store(prepared, chosen, files, topics, store, engine, settings)
         else:
             result = _over_files(prepared, chosen, files, engine, settings)
-    return replace(result, tables={chosen: result.tables[chosen]} | result.tables)
+    return replace(result, tables=dict(sorted(result.tables.items(), key=lambda each: each[0] != chosen)))
 
 
 def _over_files(
@@ -106,4 +106,4 @@ def _through_store(
         intake.finish()
     if options.stop.is_set() and options.until_end:
         log.warning("Stopped before the end of the topic; the result covers what was read.")
-    return replace(publisher.result(), tables=outlets.tables())
+    return replace(publisher.result(), tables=outlets.tables() if options.returns_tables else {})

@@ -15,31 +15,34 @@ class Fold:
     def __init__(self, plan: Plan, number: int) -> None:
         self._plan = plan
         self._table = f"_state_{number}"
-        self._rows = 0
+        self.rows = 0
 
     def open(self, connection: sql.Connection) -> None:
         connection.execute(
             f"CREATE TABLE IF NOT EXISTS {self._table} AS FROM ({self._plan.batch_sql}) LIMIT 0"
         )
-        [(self._rows,)] = connection.execute(f"SELECT count(*) FROM {self._table}").fetchall()
+        [(self.rows,)] = connection.execute(f"SELECT count(*) FROM {self._table}").fetchall()
 
     def add(self, connection: sql.Connection, partial: pa.Table, compacted: int) -> int:
-        """Takes and returns the number of rows after the last merge."""
+        """Takes and returns the number of rows after the last merge. The new rows stay last, and unmerged."""
+        if self.rows > 2 * compacted + SPARE_ROWS:
+            # Sorted by time, the rows that a later batch touches lie together.
+            order = f"ORDER BY {self._plan.window}" if self._plan.window else ""
+            merged = f"CREATE OR REPLACE TABLE {self._table} AS {self._plan.merge_sql(self._table)} {order}"
+            [(compacted,)] = connection.execute(merged).fetchall()
+            self.rows = compacted
         connection.from_arrow(partial).insert_into(self._table)
-        self._rows += len(partial)
-        if self._rows <= 2 * compacted + SPARE_ROWS:
-            return compacted
-        # Sorted by time, the rows that a later batch touches lie together.
-        order = f"ORDER BY {self._plan.window}" if self._plan.window else ""
-        merged = f"CREATE OR REPLACE TABLE {self._table} AS {self._plan.merge_sql(self._table)} {order}"
-        [(self._rows,)] = connection.execute(merged).fetchall()
-        return int(self._rows)
+        self.rows += len(partial)
+        return compacted
+
+    def last_added(self, connection: sql.Connection, count: int) -> pa.Table:
+        return sql.fetch(connection, f"FROM {self._table} ORDER BY rowid DESC LIMIT {count}")
 
     def forget_before(self, connection: sql.Connection, horizon: datetime) -> None:
         [(count,)] = connection.execute(
             f"DELETE FROM {self._table} WHERE {self._plan.window} < ?", [horizon]
         ).fetchall()
-        self._rows -= count
+        self.rows -= count
 
     def result(self, connection: sql.Connection, touched_by: pa.Table | None = None) -> pa.Table:
         """The whole result, or its rows for the groups in one batch's partial rows."""

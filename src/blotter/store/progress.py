@@ -45,6 +45,8 @@ class Progress:
     file_time: int = 0  # stands for a message's timestamp in the last file's records
     newest: int | None = None
     settled: int = 0  # the commit up to which no kept record has a later version
+    # For a fold whose changes were being sent: where to, as of which commit, and its partial rows.
+    sending: dict[str, list[Any]] = field(default_factory=dict)
     compacted: dict[str, int] = field(default_factory=dict)  # each fold's rows when last merged
 
     def after(self, batch: Batch) -> "Progress":

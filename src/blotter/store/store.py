@@ -22,6 +22,7 @@ from blotter.store.folds import Fold
 from blotter.store.progress import Batch, Progress
 from blotter.store.versions import superseded
 
+RESENT_WHOLE = 10_000  # partial rows; a result so small is sent whole at each start
 STORAGE_FAULTS = (
     duckdb.IOException,
     duckdb.FatalException,
@@ -184,6 +185,19 @@ class Store:
                 pc.greater_equal(starts[0].cast(pa.timestamp("us")), self.horizon).fill_null(True)
             )
         return table
+
+    def note_sending(self, plan: Plan, to: str, partial_rows: int) -> None:
+        """Records that every earlier change of a fold has reached `to`, and only this commit's may not."""
+        sending = self.progress.sending | {plan.name: [to, self.progress.commits, partial_rows]}
+        self.progress = replace(self.progress, sending=sending)
+
+    def maybe_unsent(self, plan: Plan, to: str) -> pa.Table | None:
+        """Partial rows for the groups whose changes a kill may have kept from `to`. None stands for all."""
+        fold = self._folds[plan.name]
+        sent_to, commit, partial_rows = self.progress.sending.get(plan.name, [None] * 3)
+        if fold.rows <= RESENT_WHOLE or (sent_to, commit) != (to, self.progress.commits):
+            return None
+        return fold.last_added(self.connection, partial_rows)
 
     def rejects(self) -> pa.Table:
         return sql.fetch(self.connection, "FROM _rejects")
