@@ -76,7 +76,7 @@ class Bench(ExitStack):
             command = [self._python(peer), PEERS / f"warm_{peer}.py", *_connector(peer)]
             settings = {"JAVA_HOME": str(java_home()), "PYSPARK_PYTHON": sys.executable}
             settings["PATH"] = os.pathsep.join([str(command[0].parent), os.environ["PATH"]])
-            self._workers[peer] = Process(command, self.log(peer), settings)
+            self._workers[peer] = Process(command, self.log(f"warm_{peer}"), settings)
             self.callback(self._workers[peer].close)
         return self._workers[peer]
 

@@ -22,13 +22,14 @@ def _start_up(bench: Bench) -> Contenders:
     return {"Blotter": show_help}
 
 
+# The longest comes last, so that a run which is cut short loses the least.
 CONTESTS = {
     "help": Contest("s", _start_up),
+    "produce": Contest("s", produce.contenders),
     "small CSV": Contest("s", partial(districts.contenders, rows=districts.SMALL)),
-    "large CSV": Contest("s", partial(districts.contenders, rows=districts.LARGE)),
     "calls": Contest("k/s", partial(drain.contenders, feed="calls")),
     "ticks": Contest("k/s", partial(drain.contenders, feed="ticks")),
     "slow feed": Contest("ms", partial(latency.contenders, rate=1000)),
     "fast feed": Contest("ms", partial(latency.contenders, rate=50_000)),
-    "produce": Contest("s", produce.contenders),
+    "large CSV": Contest("s", partial(districts.contenders, rows=districts.LARGE)),
 }

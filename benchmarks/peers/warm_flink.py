@@ -80,5 +80,7 @@ def drain(feed, servers, topic, state, out):
 
 # In lib/ the connector is loaded once, and stays compiled from one job to the next.
 shutil.copy(sys.argv[1], Path(pyflink.__file__).with_name("lib"))
-os.environ["JVM_ARGS"] = "-XX:+UseParallelGC"
+os.environ["JVM_ARGS"] = "-Xmx4g -XX:+UseParallelGC"
+# Otherwise PyFlink starts a server for Python functions, on every interface. These jobs have none.
+os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
 serve(drain)
