@@ -24,9 +24,9 @@ from blotter.pipeline import synthetic
 
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 FILTERS = [
+    {"from": "2023-01-01"},  # the hardest comes first: most records pass, and nothing is remembered yet
     {"district": "Elm"},
     {"type": "LARCENY"},
-    {"from": "2023-01-01"},
     {"district": "Fir", "type": "DRUGS"},
     {"to": "2025-03-31"},
 ]
@@ -85,7 +85,7 @@ def filters(browser, work, scale):
 
 def commit(browser, work, scale):
     """From sending a message, which includes committing it."""
-    history, probes = round(300_000 * scale), 15
+    history, probes = round(300_000 * scale), 11
     with Broker(free_port()) as broker, temporary_topic(broker, 2) as topic:
         blotter.produce(None, topic.url, synthetic="offenses", count=history)
         with serving(topic.url) as url, browser.new_page() as page:
@@ -106,7 +106,7 @@ def commit(browser, work, scale):
 
 def pages(browser, work, scale):
     """The pages stay open throughout, and find the server only when it takes their port."""
-    feeds = {"calls": (2_000_000, ["--job", "sf-calls"]), "offenses": (1_200_000, [])}
+    feeds = {"calls": (3_000_000, ["--job", "sf-calls"]), "offenses": (1_500_000, [])}
     with Broker(free_port()) as broker:
         for feed, (size, options) in feeds.items():
             with temporary_topic(broker, 2) as topic, ExitStack() as opened:
@@ -121,6 +121,12 @@ def pages(browser, work, scale):
                 for where in [None, port] * 3:
                     rates[where].append(drain_rate([topic.url, *options], where, size + 1000))
                 alone, watched = median(rates[None]), median(rates[port])
+                print(
+                    {
+                        "with pages" if where else "alone": list(map(round, each))
+                        for where, each in rates.items()
+                    }
+                )
                 change = f"{watched / alone - 1:+.0%}"
                 print(f"{feed}: {alone:,.0f} a second alone, {watched:,.0f} with 20 pages ({change})")
 
@@ -138,7 +144,7 @@ def drain_rate(arguments, port, size):
 
 
 def report(what, seconds):
-    print(f"{what}: median {median(seconds):.2f} s, longest {max(seconds):.2f} s, of {len(seconds)}")
+    print(f"{what}: median {median(seconds):.2f} s, of {', '.join(f'{each:.2f}' for each in seconds)}")
 
 
 def main():

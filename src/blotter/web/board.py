@@ -134,4 +134,6 @@ class Board:
         ]
         if pending := [slot for slot in stale if slot.is_pending]:
             return max(pending, key=lambda slot: slot.wanted_at)
+        if self.is_behind:  # drawing costs too, where the browser shares this machine
+            stale = [slot for slot in stale if time.monotonic() - slot.made_at >= slot.panel.least_seconds]
         return min(stale, key=lambda slot: slot.made_at) if stale and is_rested else None

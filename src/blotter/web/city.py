@@ -34,7 +34,9 @@ def city_site(title: str, opener: Opener, basemap: Basemap, feed: Feed | None = 
     def panel(
         path: str, title: str, analysis: Analysis, lane: Lane = Lane.SLOW, filtered: bool = True
     ) -> Panel:
-        return Panel(path, title, f"{path}.html", partial(_analyze, opener, analysis), lane, filtered)
+        return Panel(
+            path, title, f"{path}.html", partial(_analyze, opener, analysis), lane, filtered, least_seconds=5
+        )
 
     trend = SharedTrend()
     frame = [

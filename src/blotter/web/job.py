@@ -24,7 +24,15 @@ def feed_panels(feed: Feed) -> tuple[Panel, Panel]:
     """The status line, and the pipeline's health."""
     return (
         Panel("status", "Status", "status.html", lambda _: feed.health(), Lane.CLOCK, is_filtered=False),
-        Panel("health", "Pipeline", "health.html", lambda _: feed.health(), Lane.CLOCK, is_filtered=False),
+        Panel(
+            "health",
+            "Pipeline",
+            "health.html",
+            lambda _: feed.health(),
+            Lane.CLOCK,
+            is_filtered=False,
+            least_seconds=3,
+        ),
     )
 
 
@@ -60,12 +68,20 @@ def running_site(title: str, about: str, store: Store, publisher: Publisher, fee
 
 def _scope(about: str, read: Callable[[], Result]) -> Panel:
     return Panel(
-        "scope", "Source", "scope.html", lambda _: Result({}, read().ledger, [about]), Lane.CLOCK, False
+        "scope",
+        "Source",
+        "scope.html",
+        lambda _: Result({}, read().ledger, [about]),
+        Lane.CLOCK,
+        is_filtered=False,
+        least_seconds=3,
     )
 
 
 def _result_panel(name: str, read: Callable[[], Result], lane: Lane) -> Panel:
-    return Panel(f"results/{name}", name, "result.html", lambda _: read(), lane, is_filtered=False)
+    return Panel(
+        f"results/{name}", name, "result.html", lambda _: read(), lane, is_filtered=False, least_seconds=5
+    )
 
 
 def _whole(store: Store, plan: Plan) -> Result:

@@ -26,6 +26,7 @@ class Panel:
     compute: Callable[[Filters], Result]
     lane: Lane = Lane.SLOW
     is_filtered: bool = True
+    least_seconds: float = 0  # between refreshes, while the stream is behind
 
     @property
     def id(self) -> str:

@@ -1,5 +1,6 @@
 """The dashboard's addresses: pages, their JSON and CSV twins, and the updates that open pages ask for."""
 
+import asyncio
 import json
 from collections.abc import Iterator
 from urllib.parse import quote
@@ -12,13 +13,14 @@ from starlette.routing import Route
 
 from blotter.crime.filters import Filters
 from blotter.errors import UsageError
-from blotter.web.board import Board
+from blotter.web.board import Board, Slot
 from blotter.web.panels import Panel, Site
 from blotter.web.rendering import Shown, asset, page_around, stylesheet, templates
 from blotter.web.twins import csv_of, json_object, json_of
 
 # A page asks rather than holds a connection open, because a browser has only six for all its tabs.
-PENDING_MS, LIVE_MS, BEHIND_MS = 40, 250, 600
+PENDING_MS, LIVE_MS, BEHIND_MS = 1, 250, 700
+HOLD_STEPS, STEP_SECONDS = 25, 0.02
 NOT_FOUND = "There is no such view."
 
 
@@ -72,13 +74,14 @@ def application(site: Site, board: Board) -> Starlette:
         """The panels that differ from those that the page has, and when to ask again."""
         slots = board.watch(panels_of(request.query_params.get("page", "")), _filters(request))
         has = request.query_params.get("has", "").split(".")
+        await _next_arrival(slots)
         pending = [slot.panel.id for slot in slots if slot.is_pending]
         changed = {
             slot.panel.id: slot.shown.html
             for slot in slots
             if slot.shown and slot.panel.id not in pending and slot.shown.stamp not in has
         }
-        again = PENDING_MS if pending else site.feed and (BEHIND_MS if board.is_behind else LIVE_MS)
+        again = BEHIND_MS if board.is_behind else PENDING_MS if pending else site.feed and LIVE_MS
         return JSONResponse({"changed": changed, "pending": pending, "again": again})
 
     routes = [
@@ -92,6 +95,15 @@ def application(site: Site, board: Board) -> Starlette:
         Route("/{path:path}", page),
     ]
     return Starlette(routes=routes, exception_handlers={HTTPException: _refusal})
+
+
+async def _next_arrival(slots: list[Slot]) -> None:
+    """While panels are pending, waits a little for one of them, so that the page need not keep asking."""
+    pending = [slot for slot in slots if slot.is_pending]
+    for _ in range(HOLD_STEPS if pending else 0):
+        await asyncio.sleep(STEP_SECONDS)
+        if not all(slot.is_pending for slot in pending):
+            return
 
 
 def _filters(request: Request) -> Filters:

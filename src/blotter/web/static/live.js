@@ -31,7 +31,8 @@ function report(problem) {
   trouble.hidden = !problem;
   const state = problem ? "Not updating" : (document.querySelector("[data-state]")?.dataset.state ?? "");
   if (announcer.textContent !== state) announcer.textContent = state;
-  document.title = state && state !== "Live" ? `${state} · ${title}` : title;
+  const flagged = state && state !== "Live" ? `${state} · ${title}` : title;
+  if (document.title !== flagged) document.title = flagged;
 }
 
 async function ask() {
@@ -68,6 +69,7 @@ function filter(form) {
   history.pushState(null, "", query ? `?${query}` : location.pathname);
   for (const link of all("[data-filtered]")) link.href = new URL(link.href).pathname + location.search;
   shown = location.search;
+  for (const section of all("section[data-stamp]")) section.ariaBusy = "true";
   update();
 }
 
