@@ -1,5 +1,6 @@
 """The `blotter` command: its list of commands, and how it starts and ends."""
 
+import ctypes
 import gc
 import io
 import logging
@@ -15,6 +16,8 @@ from blotter.cli.terminal import Notes
 from blotter.errors import BlotterError
 
 log = logging.getLogger("blotter")
+
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -63,7 +66,7 @@ def blotter(
 
 
 def main() -> None:
-    _start_lightly()
+    _tune_process()
     log.addHandler(Notes())
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -82,10 +85,14 @@ def main() -> None:
         gc.freeze()  # collecting on the way out would only delay the exit
 
 
-def _start_lightly() -> None:
-    """Start-up decides small runs."""
+def _tune_process() -> None:
+    """Settings for the whole process, which the library must leave to its caller."""
     gc.set_threshold(200_000)  # imports and batches of messages make many objects and few cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # By default glibc returns each batch's memory and faults it in again, at a tenth of the run's time.
+        for setting, mebibytes in ((M_TRIM_THRESHOLD, 128), (M_TOP_PAD, 16), (M_MMAP_THRESHOLD, 32)):
+            mallopt(setting, mebibytes << 20)
     if not any("spark" in argument for argument in sys.argv[1:]):
         sys.meta_path.insert(0, _WithoutPandas())
 
