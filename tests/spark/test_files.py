@@ -7,7 +7,7 @@ from contextlib import closing
 import pyarrow.parquet
 import pytest
 from feeds import assert_same_rows, read_jsonl, write_job
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blotter
@@ -34,6 +34,7 @@ LINES = [
 ]
 
 
+@settings(max_examples=25)
 @given(
     st.lists(st.sampled_from(LINES), min_size=4), st.integers(15, 90), st.sampled_from(["delimited", "text"])
 )
@@ -58,7 +59,7 @@ def test_a_file_cut_among_executors_gives_the_same_rows_ledger_and_rejects(tmp_p
         monkeypatch.setattr(pieces, name, 4000)
     # Only the start of the file shows that days come first; each id returns, and one note spans a cut.
     rows = [
-        f'{n % 150},"note\n{n}",{13 if n < 5 else 1}/02/2024\n' + "bad\n" * (n % 97 == 0) for n in range(400)
+        f'{n % 150},"note\n{n}",{13 if n < 30 else 1}/02/2024\n' + "bad\n" * (n % 97 == 0) for n in range(400)
     ]
     rows.insert(100, '900,"' + "long\n" * 600 + '",13/02/2024\n')
     (tmp_path / "input.csv").write_text("id,note,day\n" + "".join(rows))

@@ -104,13 +104,15 @@ class SparkDataset:
     def _register(self, delegate: Delegate) -> None:
         if delegate.name not in self._delegates:
             kind = from_arrow_type(delegate.type, prefer_timestamp_ntz=True)
-            function: Any = F.arrow_udf(partial(_delegated, delegate), kind, F.ArrowUDFType.SCALAR)  # type: ignore
-            self._session.udf.register(delegate.name, function)
+            self._session.udf.register(delegate.name, F.arrow_udf(_as_function(delegate), kind))
             self._delegates.add(delegate.name)
 
 
-def _delegated(delegate: Delegate, *columns: pa.Array) -> pa.Array:
-    return delegate.evaluate(columns)
+def _as_function(delegate: Delegate) -> Any:
+    def evaluate(*columns: pa.Array) -> pa.Array:  # PySpark goes by these hints
+        return delegate.evaluate(columns)
+
+    return evaluate
 
 
 def _parse(reading: Reading, needed: list[str], pieces: Iterator[Piece]) -> Iterator[Any]:

@@ -122,6 +122,7 @@ def _application(wanted: dict[str, str], conf: Mapping[str, str]) -> SparkContex
     os.environ["PYSPARK_PYTHON"] = settings.get("spark.pyspark.python") or _executors_python()
     interrupt = signal.getsignal(signal.SIGINT)
     context = SparkContext(conf=settings)
+    context.setLogLevel(settings.get("spark.log.level", "WARN"))
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, interrupt)  # Spark's own handler would cancel the batch in hand
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):

@@ -17,8 +17,8 @@ FIXED = {
 # For the application. What spark-defaults.conf or spark-submit says comes first.
 APPLICATION_DEFAULTS = {
     "spark.ui.enabled": "false",
-    "spark.log.level": "WARN",
     "spark.locality.wait": "0",
+    "spark.sql.artifact.isolation.enabled": "false",  # or each run would start Python workers of its own
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|jaas|keystore",
     "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
 }
@@ -29,6 +29,7 @@ SESSION_DEFAULTS = {
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.sql.analyzer.maxIterations": "1000",  # a translated query has a level for each step
     "spark.sql.streaming.pollingDelay": "25ms",
+    "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
     # The checkpoint is thrown away, and the default manager starts a process for each file it renames.
     "spark.sql.streaming.checkpointFileManagerClass": (
         "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"

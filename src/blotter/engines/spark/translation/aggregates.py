@@ -15,7 +15,7 @@ def aggregate(expressions: Expressions, node: Node, columns: Sequence[Value], ov
     rule = find_rule("aggregates", name, arguments)
     if rule is None:
         raise refusal(name, arguments)
-    if condition := node.get("filter") or node.get("filter_expr"):
+    if condition := node.get("filter") or node.get("filters"):
         chosen = f"IF({expressions.value(condition, columns).sql}, {arguments[0].sql}, NULL)"
         arguments[0] = Value(chosen, arguments[0].type)
     orders = node.get("order_bys", {}).get("orders", ())

@@ -61,8 +61,6 @@ class Plans:
                 Value(f"f{index}", type_name(kinds[index])) if index < len(kinds) else Value("0", "BIGINT")
                 for index in indexes
             ]
-            if any(each.get("index", 0) >= len(kinds) for each in node["column_indexes"][1:]):
-                raise Refused("rowid")
             return self._select(columns, self._views[node["function_data"]["table"].lower()])
         if name not in ("unnest", "range", "generate_series") or len(node["returned_types"]) != 1:
             raise Refused(f"{name}() as a table, in this form")
@@ -109,18 +107,19 @@ class Plans:
                 for each in calls
             ]
         totals = [aggregate(self._expressions, each, keyed.columns) for each in calls]
-        for indexes in node.get("grouping_functions", ()):
-            bits = (
-                f"grouping({keys[index].sql}) * {1 << place}L" for place, index in enumerate(indexes[::-1])
-            )
-            totals.append(Value(" + ".join(bits), "BIGINT"))
-        sets = node.get("grouping_sets") or [range(len(keys))]
-        listed = [", ".join(keys[index].sql for index in each) for each in sets]
-        if len(sets) == 1 and not node.get("grouping_functions"):
-            shown = [*keys, *totals] or [Value("count(*)", "BIGINT")]
-            return self._select(shown, keyed.source, f"GROUP BY {listed[0]}" if keys else "")
-        clause = f"GROUP BY GROUPING SETS ({', '.join(f'({each})' for each in listed)})"
-        return self._select([*keys, *totals], keyed.source, clause)
+        # A query for each set, because Spark's own GROUPING SETS lose the grand total of no rows.
+        parts = []
+        for chosen in node.get("grouping_sets") or [range(len(keys))]:
+            shown = [key if index in chosen else typed("NULL", key.type) for index, key in enumerate(keys)]
+            levels = [
+                typed(str(int("".join("01"[index not in chosen] for index in indexes), 2)), "BIGINT")
+                for indexes in node.get("grouping_functions", ())
+            ]
+            listed = ", ".join(keys[index].sql for index in chosen)
+            # The count makes it an aggregation even with no key and no other aggregate.
+            values = [*shown, *totals, *levels, Value("count(*)", "BIGINT")]
+            parts.append(self._select(values, keyed.source, listed and f"GROUP BY {listed}"))
+        return self._select(parts[0].columns[:-1], f"({' UNION ALL '.join(part.sql for part in parts)})")
 
     def _window(self, node: Node, below: Relation) -> Relation:
         added = (windowed(self._expressions, each, below.columns) for each in node["expressions"])
