@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -46,7 +47,7 @@ def show(panel: Panel, filters: Filters, *, mailed: bool = False) -> Shown:
     try:
         result = panel.compute(filters)
     except BlotterError as error:
-        html = _section(panel, "unavailable.html", problem=str(error), is_fault=False)
+        html = _section(panel, "unavailable.html", problem=_for_viewers(str(error), panel), is_fault=False)
         return Shown(*html, problem=str(error))
 
     def csv_link(table: str) -> str:
@@ -89,6 +90,12 @@ def asset(name: str) -> str:
 
 def stylesheet() -> str:
     return "".join(map(asset, ("page.css", "panels.css", "media.css")))
+
+
+def _for_viewers(message: str, panel: Panel) -> str:
+    """An analysis speaks to someone at a terminal. A viewer has the filters, and no options."""
+    message = re.sub(r", or [^.,]*--as-of", ", or change the dates", message)
+    return message.replace(f"{panel.path} needs", "This needs", 1)
 
 
 def _section(panel: Panel, template: str, **context: Any) -> tuple[str, str]:
