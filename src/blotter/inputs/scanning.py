@@ -106,7 +106,7 @@ def scan_json(blocks: Blocks, name: str, *, in_array: bool, first_array_only: bo
     level, depth_before = int(in_array), 0
     for block in blocks:
         data = np.frombuffer(block, np.uint8).copy()
-        places, steps = _json_punctuation(data)
+        places, steps = _json_punctuation(data, depth_before, level)
         depths = depth_before + np.cumsum(steps)
         closed = np.flatnonzero(depths == 0)[: int(first_array_only)]
         if len(closed):
@@ -162,15 +162,29 @@ def _continuations(
     return continues, int(odd[-1]) if opens[-1] and not continues[odd[-1]] else None
 
 
-def _json_punctuation(data: Numbers) -> tuple[Numbers, Numbers]:
-    """The places of the brackets and commas outside strings, and the change of depth at each."""
-    quotes = np.flatnonzero(data == QUOTE)
-    slashes = np.flatnonzero(data == ord("\\"))
-    if len(slashes):
-        run_starts = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
-        escaped = slashes[(slashes - run_starts) % 2 == 0] + 1
-        quotes = np.setdiff1d(quotes, escaped, assume_unique=True)
+def _json_punctuation(data: Numbers, depth: int, level: int) -> tuple[Numbers, Numbers]:
+    """The places of the brackets, and of the commas no deeper than `level`, and the change of depth at each.
+
+    Most commas and quotes lie inside records, so they are counted but never listed.
+    """
+    is_quote = data == QUOTE
+    slashes = np.flatnonzero(data[:-1] == ord("\\"))
+    run_starts = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
+    is_quote[slashes[(slashes - run_starts) % 2 == 0] + 1] = False
+
+    def outside_strings(places: Numbers) -> Numbers:
+        stretches = np.bitwise_xor.reduceat(is_quote.view(np.uint8), np.append(0, places))[:-1]
+        outside: Numbers = places[np.bitwise_xor.accumulate(stretches) == 0]
+        return outside
+
+    def steps_at(places: Numbers) -> Numbers:
+        steps: Numbers = (braces[places] == ord("{")).astype(np.int32) - (braces[places] == ord("}"))
+        return steps
+
     braces = data | 32  # [ and ] are { and } less 32
-    places = np.flatnonzero((braces == ord("{")) | (braces == ord("}")) | (data == ord(",")))
-    places = places[np.searchsorted(quotes, places) % 2 == 0]
-    return places, (braces[places] == ord("{")).astype(np.int32) - (braces[places] == ord("}"))
+    brackets = outside_strings(np.flatnonzero((braces == ord("{")) | (braces == ord("}"))))
+    is_shallow = depth + np.cumsum(np.append(0, steps_at(brackets))) <= level
+    between_records = np.repeat(is_shallow, np.diff(brackets, prepend=0, append=len(data)))
+    commas = outside_strings(np.flatnonzero((data == ord(",")) & between_records))
+    places = np.sort(np.append(brackets, commas))
+    return places, steps_at(places)

@@ -19,7 +19,7 @@ from blotter.kafka.client import Topic, client_settings
 from blotter.store.progress import Bookmark
 
 MAX_BATCH = 200_000
-BATCH_BYTES = 48 * limits.MEBIBYTE
+BATCH_BYTES = 40 * limits.MEBIBYTE
 BATCH_SECONDS = 1
 CHUNK = 2000  # small enough for its Python objects to stay in the processor's cache
 IDLE_SECONDS = 0.2
@@ -29,7 +29,7 @@ TUNING = {
     "fetch.queue.backoff.ms": 5,  # by default it pauses for a second whenever its queue is full
     "queued.min.messages": 200_000,
     "queued.max.messages.kbytes": 65_536,
-    "fetch.max.bytes": 4 * limits.MEBIBYTE,  # a fetch is unpacked whole, so this bounds memory
+    "fetch.max.bytes": 2 * limits.MEBIBYTE,  # a fetch is unpacked whole, so this bounds memory
     "fetch.wait.max.ms": 100,
     "fetch.error.backoff.ms": 100,
     "socket.nagle.disable": True,

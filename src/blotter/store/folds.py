@@ -7,15 +7,14 @@ import pyarrow as pa
 from blotter import sql
 from blotter.jobs.plan import Plan
 
-# Merging only once the table has doubled keeps a commit's cost in step with its batch.
-SPARE_ROWS = 250_000
+SPARE_ROWS = 250_000  # partial rows that may pile up before a merge is considered
 
 
 class Fold:
     def __init__(self, plan: Plan, number: int) -> None:
         self._plan = plan
         self._table = f"_state_{number}"
-        self.rows = 0
+        self.rows = self._rows_when_tried = 0
 
     def open(self, connection: sql.Connection) -> None:
         connection.execute(
@@ -25,12 +24,9 @@ class Fold:
 
     def add(self, connection: sql.Connection, partial: pa.Table, compacted: int) -> int:
         """Takes and returns the number of rows after the last merge. The new rows stay last, and unmerged."""
-        if self.rows > 2 * compacted + SPARE_ROWS:
-            # Sorted by time, the rows that a later batch touches lie together.
-            order = f"ORDER BY {self._plan.window}" if self._plan.window else ""
-            merged = f"CREATE OR REPLACE TABLE {self._table} AS {self._plan.merge_sql(self._table)} {order}"
-            [(compacted,)] = connection.execute(merged).fetchall()
-            self.rows = compacted
+        if self.rows > max(compacted, self._rows_when_tried) + SPARE_ROWS:
+            compacted = self._merge(connection, self.rows - compacted) or compacted
+            self._rows_when_tried = self.rows
         connection.from_arrow(partial).insert_into(self._table)
         self.rows += len(partial)
         return compacted
@@ -56,3 +52,28 @@ class Fold:
             )
             state = f"{state} AS _state SEMI JOIN _touched ON {' AND '.join(matches)}"
         return sql.fetch(connection, f"WITH _merged AS ({self._plan.merge_sql(state)}) {self._plan.sql}")
+
+    def _merge(self, connection: sql.Connection, new_rows: int) -> int | None:
+        """Merges the windows that the new rows fall in, or else all rows, once half of those are new.
+
+        So the work stays in step with what was added, and a feed in time order never rewrites its history.
+        """
+        table, window = self._table, self._plan.window
+        region, order = "true", ""
+        if window:
+            # A few stragglers must not draw the whole history in.
+            recent = f"SELECT quantile_disc({window}, 0.01) FROM {table} WHERE rowid >= (SELECT max(rowid) FROM {table}) - ?"
+            [(start,)] = connection.execute(f"SELECT ({recent})::VARCHAR", [new_rows]).fetchall()
+            region = f"{window} >= {sql.literal(start)} OR {window} IS NULL" if start else "true"
+            order = f"ORDER BY {window}"  # so that the rows a later batch touches lie together
+        [(before,)] = connection.execute(f"SELECT count(*) FROM {table} WHERE {region}").fetchall()
+        if before > 2 * new_rows:
+            return None
+        connection.execute(
+            f"CREATE TEMP TABLE _merging AS {self._plan.merge_sql(f'(FROM {table} WHERE {region})')}"
+        )
+        connection.execute(f"DELETE FROM {table} WHERE {region}")
+        [(after,)] = connection.execute(f"INSERT INTO {table} FROM _merging {order}").fetchall()
+        connection.execute("DROP TABLE _merging")
+        self.rows += after - before
+        return self.rows
