@@ -42,11 +42,8 @@ class Cluster:
         self._spark("master", "master.Master", *ports)
         self.workers = [self.add_worker() for _ in range(2)]
         wait_until(lambda: self.status().get("aliveworkers") == 2, seconds=START_SECONDS)
-        self.dfs("-safemode", "wait", tool="hdfs.tools.DFSAdmin")
-        wait_until(
-            lambda: "Live datanodes (1)" in self.dfs("-report", tool="hdfs.tools.DFSAdmin"),
-            seconds=START_SECONDS,
-        )
+        reported = "Processing first storage report"
+        wait_until(lambda: reported in (self._folder / "namenode.log").read_text(), seconds=START_SECONDS)
 
     def add_worker(self):
         name = f"worker-{len(self._processes)}"
@@ -101,7 +98,7 @@ class Cluster:
         self._spawn("datanode", self._hadoop("hdfs.server.datanode.DataNode"))
 
     def _hadoop(self, main, *arguments):
-        path = os.pathsep.join(map(str, [self._folder, *jars(*HADOOP, "org.slf4j:slf4j-simple:2.0.20")]))
+        path = os.pathsep.join(map(str, [self._folder, *jars(*HADOOP, "org.slf4j:slf4j-simple:1.7.36")]))
         light = ["-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
         return [java(), *light, "-cp", path, f"org.apache.hadoop.{main}", *map(str, arguments)]
 

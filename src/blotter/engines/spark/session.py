@@ -19,7 +19,13 @@ from pyspark.java_gateway import launch_gateway
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
-from blotter.engines.spark.settings import APPLICATION_DEFAULTS, FIXED, SESSION_DEFAULTS, SHUFFLE_PARTITIONS
+from blotter.engines.spark.settings import (
+    APPLICATION_DEFAULTS,
+    FIXED,
+    JAVA_OPTIONS,
+    SESSION_DEFAULTS,
+    SHUFFLE_PARTITIONS,
+)
 from blotter.errors import DataError
 from blotter.kafka.jars import jars
 from blotter.kafka.java import java_home
@@ -141,6 +147,11 @@ def _launch(wanted: Mapping[str, str]) -> Any:
     os.environ["JAVA_HOME"] = str(java_home())
     os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_DRIVER_MEMORY", "2g")
+    # Java refuses to start with two collectors, so ours goes only where nobody may have named one.
+    if not {"SPARK_HOME", "SPARK_CONF_DIR", "JAVA_TOOL_OPTIONS"} & os.environ.keys() and "GC" not in str(
+        wanted
+    ):
+        os.environ.setdefault("SPARK_SUBMIT_OPTS", JAVA_OPTIONS)
     master = wanted.get("spark.master", "")
     if master.startswith("local") or urlsplit(master).hostname in (LOOPBACK, "localhost"):
         os.environ.setdefault("SPARK_LOCAL_IP", LOOPBACK)

@@ -24,8 +24,7 @@ APPLICATION_DEFAULTS = {
 }
 SESSION_DEFAULTS = {
     "spark.sql.adaptive.enabled": "false",  # it would override the shuffle partitions, and adds a job a stage
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "50000",
-    "spark.sql.execution.arrow.maxBytesPerBatch": "32m",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.sql.analyzer.maxIterations": "1000",  # a translated query has a level for each step
     "spark.sql.streaming.pollingDelay": "25ms",
@@ -36,6 +35,10 @@ SESSION_DEFAULTS = {
     ),
 }
 SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
+ARROW_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+
+# Batch work gains nothing from G1's short pauses, and pays for them on every write.
+JAVA_OPTIONS = "-XX:+UseParallelGC"
 
 DSTREAM = re.compile(r"maxRatePerPartition|^spark\.streaming\.(kafka|backpressure|receiver)\.", re.IGNORECASE)
 

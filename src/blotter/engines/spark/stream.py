@@ -26,6 +26,7 @@ from blotter.engines.spark.messages import COLUMNS, TIMES, parse_messages
 from blotter.engines.spark.receipts import run_on_executors
 from blotter.engines.spark.reduction import Reduction
 from blotter.engines.spark.session import SPARK_FAULTS, cause_of, cores
+from blotter.engines.spark.settings import ARROW_BYTES
 from blotter.errors import DataError, QueryError
 from blotter.inputs.topic import IDLE_SECONDS, MAX_BATCH, Pace, open_consumer
 from blotter.inputs.watch import TopicWatch
@@ -34,6 +35,7 @@ from blotter.sql import temporary_folder
 from blotter.store.progress import Batch
 
 TASK_MESSAGES = 2_500_000  # a longer stretch of one partition is shared among tasks
+SMALL_BYTES = 1000  # 100,000 such messages make an Arrow batch of 100 MB
 ATTEMPTS = 2  # in a row, while the broker answers; Spark itself retries each task
 TUNING = {"max.poll.records": "10000", "request.timeout.ms": "10000", "default.api.timeout.ms": "10000"}
 
@@ -70,6 +72,7 @@ class Stream:
                 self._align()
                 if pace.until_end and self._ends == watch.offsets:
                     break
+                self._limit_arrow_batches()
                 try:
                     if self._follow():
                         break
@@ -176,6 +179,18 @@ class Stream:
         with suppress(KafkaException):  # an idle consumer does not learn of new partitions by itself
             self._consumer.list_topics(self._watch.topic.name, timeout=5)
         self._ends = self._watch.align(self._consumer)
+
+    def _limit_arrow_batches(self) -> None:
+        """Spark weighs the batch after each message, a quarter of Java's work, unless there is no limit."""
+        watch, sizes = self._watch, []
+        unread = [
+            TopicPartition(watch.topic.name, p, watch.offsets[p]) for p, lag in self._lag().items() if lag
+        ]
+        if sum(self._lag().values()) > MAX_BATCH and not self._failures:
+            self._consumer.assign(unread)
+            sizes = list(map(len, self._consumer.consume(1000, 1)))
+            self._consumer.unassign()
+        self._session.conf.set(ARROW_BYTES, str(2**31 - 1) if sizes and max(sizes) < SMALL_BYTES else "32m")
 
     def _await_broker(self) -> bool:
         """False if told to stop while it is away."""
