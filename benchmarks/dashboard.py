@@ -1,17 +1,22 @@
-"""The dashboard's three timings, in real Chromium: python -m benchmarks.dashboard WORK"""
+"""The dashboard's three timings: python -m benchmarks.dashboard WORK"""
 
 import argparse
 import json
+import re
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from datetime import datetime
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
+from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
 
@@ -47,6 +52,7 @@ async (wanted) => {
   return took;
 }
 """
+STAMP = re.compile(r'data-stamp="(\w+)"')
 TOTAL_IS = "(text) => document.querySelector('[data-figure=total] .big')?.textContent === text"
 
 
@@ -56,8 +62,8 @@ def free_port():
 
 
 @contextmanager
-def serving(*arguments, port=None):
-    port = port or free_port()
+def serving(*arguments):
+    port = free_port()
     command = [sys.executable, "-m", "blotter", "serve", *map(str, arguments), "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -105,42 +111,44 @@ def commit(browser, work, scale):
 
 
 def pages(browser, work, scale):
-    """The pages stay open throughout, and find the server only when it takes their port."""
-    feeds = {"calls": (3_000_000, ["--job", "sf-calls"]), "offenses": (1_500_000, [])}
+    """Viewers have machines of their own, so twenty clients stand in for them and ask as pages do."""
+    feeds = {"calls": (2_000_000, ["--job", "sf-calls"]), "offenses": (1_000_000, [])}
     with Broker(free_port()) as broker:
         for feed, (size, options) in feeds.items():
-            with temporary_topic(broker, 2) as topic, ExitStack() as opened:
-                size, port = round(size * scale), free_port()
-                blotter.produce(None, topic.url, synthetic=feed, count=1000)
-                with serving(topic.url, *options, port=port) as url:
-                    context = opened.enter_context(browser.new_context())
-                    for _ in range(20):
-                        context.new_page().goto(url)
-                blotter.produce(None, topic.url, synthetic=feed, count=size, seed=1)
-                rates = {port: [], None: []}
-                for where in [None, port] * 3:
-                    rates[where].append(drain_rate([topic.url, *options], where, size + 1000))
-                alone, watched = median(rates[None]), median(rates[port])
-                print(
-                    {
-                        "with pages" if where else "alone": list(map(round, each))
-                        for where, each in rates.items()
-                    }
-                )
-                change = f"{watched / alone - 1:+.0%}"
-                print(f"{feed}: {alone:,.0f} a second alone, {watched:,.0f} with 20 pages ({change})")
+            with temporary_topic(broker, 2) as topic:
+                size = blotter.produce(None, topic.url, synthetic=feed, count=round(size * scale))
+                rates = {0: [], 20: []}
+                for viewers in [0, 20] * 3:
+                    rates[viewers].append(drain_rate([topic.url, *options], viewers, size))
+                    print(f"{feed}, {viewers} pages: {rates[viewers][-1]:,.0f} a second")
+                print(f"{feed}: {median(rates[20]) / median(rates[0]) - 1:+.0%} with 20 pages")
 
 
-def drain_rate(arguments, port, size):
-    with tempfile.TemporaryDirectory() as folder:
-        progress, batches = Path(folder, "progress.jsonl"), []
+def drain_rate(arguments, viewers, size):
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(20) as pool:
+        progress, batches, done = Path(folder, "progress.jsonl"), [], threading.Event()
         progress.touch()
-        with serving(*arguments, "--progress", progress, "--store", Path(folder, "store.duckdb"), port=port):
+        with serving(*arguments, "--progress", progress, "--store", Path(folder, "store.duckdb")) as url:
+            viewing = [pool.submit(view, url, done) for _ in range(viewers)]
             while sum(batch["numInputRows"] for batch in batches) < size:
                 time.sleep(0.25)
                 batches = [json.loads(line) for line in progress.read_text().split("\n")[:-1]]
+            done.set()
+            for each in viewing:
+                each.result()
     first, last = (datetime.fromisoformat(batch["timestamp"]) for batch in (batches[0], batches[-1]))
     return (size - batches[0]["numInputRows"]) / (last - first).total_seconds()
+
+
+def view(url, done):
+    """Keeps the overview up to date, as its script does."""
+    stamps, again = {}, 0
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=60)) as server:
+        while not done.wait(again / 1000):
+            server.request("GET", "/updates?has=" + ".".join(stamps.values()))
+            answer = json.load(server.getresponse())
+            stamps |= {name: STAMP.search(html)[1] for name, html in answer["changed"].items()}
+            again = answer["again"]
 
 
 def report(what, seconds):

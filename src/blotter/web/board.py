@@ -17,7 +17,7 @@ RECENT_SECONDS = 10
 TICK_SECONDS = 0.05
 MOST_SLOTS = 300
 # After a refresh, a lane rests this many times as long as it worked: with the stream caught up, and behind.
-RESTS = {Lane.CLOCK: (0, 0), Lane.QUICK: (1, 20), Lane.SLOW: (3, 30)}
+RESTS = {Lane.CLOCK: (0, 0), Lane.QUICK: (1, 30), Lane.SLOW: (3, 60)}
 
 
 @dataclass

@@ -19,7 +19,7 @@ from blotter.web.rendering import Shown, asset, page_around, stylesheet, templat
 from blotter.web.twins import csv_of, json_object, json_of
 
 # A page asks rather than holds a connection open, because a browser has only six for all its tabs.
-PENDING_MS, LIVE_MS, BEHIND_MS = 1, 250, 700
+PENDING_MS, LIVE_MS, BEHIND_MS = 1, 250, 850
 HOLD_STEPS, STEP_SECONDS = 25, 0.02
 NOT_FOUND = "There is no such view."
 
