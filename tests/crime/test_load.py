@@ -1,6 +1,10 @@
 """Weekly downloads keep a store current. The records here are made up."""
 
+import threading
+from functools import partial
+
 import pytest
+from portal import Portal
 
 import blotter
 
@@ -63,3 +67,18 @@ def test_another_citys_file_is_refused(load, tmp_path):
     with pytest.raises(blotter.DataError, match="holds Chicago"):
         blotter.load(tmp_path / "other.csv", store=tmp_path / "store")
     assert len(load.held().table) == 4
+
+
+def test_a_socrata_dataset_is_loaded_and_followed_past_a_bad_page(tmp_path, monkeypatch):
+    def row(number, kind="THEFT", date="2024-03-01T10:00:00.000"):
+        return {number: {"id": str(number), "case_number": f"J{number}", "date": date, "primary_type": kind}}
+
+    monkeypatch.setattr("blotter.inputs.socrata.POLL_SECONDS", (0.01, 0.01))
+    stop = threading.Event()
+    with Portal(page_limit=2) as portal:
+        portal.publish(row(1) | row(2) | row(3))
+        assert blotter.load(portal.url, store=tmp_path / "store").facts["added"] == 3
+        bad, changed = (partial(portal.publish, rows) for rows in (row(4, date="soon"), row(2, "ROBBERY")))
+        portal.faults = [*[None] * 4, bad, *[None] * 4, changed, *[None] * 4, stop.set]
+        result = blotter.load(portal.url, store=tmp_path / "store", follow=True, stop=stop)
+    assert (result.facts["reclassified"], result.facts["offenses"], result.ledger.rejected) == (1, 3, 1)

@@ -1,9 +1,13 @@
 """Stores and outputs through failures: nothing is lost, counted twice or silently started afresh."""
 
+import os
+import subprocess
+
 import duckdb
 import pyarrow.parquet
 import pytest
 from feeds import following, receive, send, wait_until, write_job
+from support import COMMAND
 from support import blotter as command
 
 import blotter
@@ -197,3 +201,20 @@ def test_changes_that_a_crash_kept_from_the_output_are_sent_at_the_next_start(
     with following(job, topic, store=store) as (shown, run):
         wait_until(lambda: shown, run)
     assert shown == [{"n": 3, "total": 1}]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_full_disk_stops_the_run_and_the_next_one_is_exact(store, topic, tmp_path):
+    job = write_job(
+        tmp_path, FIELDS, {"all": "SELECT count(*) AS total, count(DISTINCT kind) AS kinds FROM events"}
+    )
+    send(topic, [{"kind": os.urandom(100).hex()} for _ in range(30_000)])
+    arguments = ["run", job, topic, "--store", store, "--until-end", "--max-batch", "2000"]
+    full = subprocess.run(
+        ["sh", "-c", 'ulimit -f 6000; exec "$@"', "sh", *COMMAND, *arguments], capture_output=True, text=True
+    )
+    assert (full.returncode, "cannot be written" in full.stderr) == (1, True), full.stderr
+    assert 0 < blotter.run(job, store).ledger.read < 30_000
+    assert blotter.run(job, topic, store=store, until_end=True).table.to_pylist() == [
+        {"total": 30_000, "kinds": 30_000}
+    ]

@@ -1,7 +1,8 @@
 """Keeping a city's store current, and saying what changed."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from blotter.crime.coverage import Coverage
 from blotter.crime.opening import CityOptions
 from blotter.errors import DataError, UsageError
 from blotter.inputs.files import Input, from_bytes
+from blotter.ledger import Ledger
 from blotter.pipeline.options import sort_inputs
 from blotter.result import Result
 from blotter.store.store import Store
@@ -48,6 +50,10 @@ class LoadOptions(CityOptions):
     replace: bool = False  # the download is the whole truth for its period
     follow: bool = False  # keep polling a Socrata dataset
 
+    def judge(self, ledger: Ledger, rejects: Callable[[], pa.Table], names: str) -> None:
+        if not self.follow:  # a page of changes is no file: bad records never stop a feed
+            super().judge(ledger, rejects, names)
+
 
 def load(inputs: Input | Sequence[Input], **options: Any) -> Result:
     """Adds downloads, a Socrata dataset or a topic to `store`. The options are those of `LoadOptions`."""
@@ -70,6 +76,7 @@ def load(inputs: Input | Sequence[Input], **options: Any) -> Result:
                 city.intake.finish()
             else:
                 city.take_in()
+            settings = dataclasses.replace(settings, city=city.reading.layout)  # a later page may lack keys
         result = tally.result()
     if settings.output_to:
         settings.output_to.write("changes", result.table)

@@ -122,7 +122,8 @@ def _named(city: Place | Layout | None) -> Layout | None:
 def _warn_of_missing(layout: Layout, names: Mapping[str, Sequence[str]]) -> None:
     wanted = {str(role): layout.names_of(role) for role in layout.columns}
     found = {name: locate(wanted, columns) for name, columns in names.items() if columns}
-    for role, consequence in CONSEQUENCES.items():
+    untyped = {} if "offense_type" in wanted else {"description": CONSEQUENCES["offense_type"]}
+    for role, consequence in (CONSEQUENCES | untyped).items():
         lacking = [name for name, roles in found.items() if role in wanted and role not in roles]
         if lacking and not (role == "lat" and "point" in wanted):
             log.warning("%s has no column %s, so %s.", listed(lacking, 2), wanted[role][0], consequence)

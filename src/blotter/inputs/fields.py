@@ -90,7 +90,7 @@ def _convert(text: pa.Array, field: Field, source: Source) -> pa.Array:
 
 
 def _reject_misfits(text: pa.Array, unread: pa.Array, name: str, source: Source, verdicts: Verdicts) -> None:
-    field = source.fields[name]
+    field, name = source.fields[name], source.names_of(name)[0]
     rows = pc.indices_nonzero(pc.and_(unread, text.is_valid()))
     words = pc.utf8_trim_whitespace(text.take(rows))
     present = pc.invert(pc.is_in(words, pa.array(["", *field.missing])))

@@ -82,6 +82,7 @@ def _create(path: Path) -> None:
     if path.exists():  # another process was quicker
         draft.unlink()
     else:
+        path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # of a store that was killed, then deleted
         draft.rename(path)
 
 

@@ -76,4 +76,4 @@ class Fold:
         [(after,)] = connection.execute(f"INSERT INTO {table} FROM _merging {order}").fetchall()
         connection.execute("DROP TABLE _merging")
         self.rows += after - before
-        return self.rows
+        return int(self.rows)

@@ -81,6 +81,7 @@ class Store:
             for number, plan in enumerate(definition.plans)
             if plan.kind == "fold"
         }
+        connection.execute("DROP VIEW IF EXISTS events")
         for name, table in {**lookups, "events": self._no_events}.items():
             connection.register(name, table)
         with self.transaction(counts=False):
