@@ -12,6 +12,7 @@ producer = Producer(
         "bootstrap.servers": servers,
         "enable.idempotence": True,
         "acks": "all",
+        "linger.ms": 50,
         "compression.type": "lz4",
         "partitioner": "murmur2_random",
         "enable.metrics.push": False,

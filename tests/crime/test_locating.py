@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from blotter.crime import hexagons
 from blotter.crime.locating import locate
+from blotter.sql import evaluate
 
 POSITIONS = "SELECT lat, lng, 'North' AS district FROM points"
 
@@ -72,3 +73,11 @@ def test_the_study_area_takes_in_quiet_blocks_but_not_a_lake_or_the_outskirts():
     land = set(h3.grid_disk(center, 15)) - set(h3.grid_disk(center, 5))
     quiet = set(h3.grid_disk(h3.grid_ring(center, 10)[0], 1))
     assert hexagons.study_area(land - quiet) == sorted(land)
+
+
+def test_a_few_stray_records_do_not_name_a_cell():
+    points = pa.table(
+        {"lat": [42.35] * 9, "lng": [-71.08] * 9, "district": ["A1", "Z9", *["D4"] * 3, *[None] * 4]}
+    )
+    located = locate(lambda query: evaluate(query, points=points), "SELECT lat, lng, district FROM points", 9)
+    assert list(located.district_by_cell().values()) == ["D4"]

@@ -6,6 +6,7 @@ is in. The engine counts by triangle, and h3 names the cell of each. Positions s
 fit could misplace them, or beyond the fitted area, come back as they are.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product, repeat
@@ -40,13 +41,13 @@ FROM (
 """
 PIECES = """
 SELECT triangle, coalesce(exact_lat, avg(lat)) AS lat, coalesce(exact_lng, avg(lng)) AS lng,
-       count(*) AS offenses, min(district) AS district
+       count(*) AS offenses, district
 FROM (
     SELECT triangle, lat, lng, district,
            CASE WHEN doubtful THEN lat END AS exact_lat, CASE WHEN doubtful THEN lng END AS exact_lng
     FROM ({placed}) AS placed
 ) AS keyed
-GROUP BY triangle, exact_lat, exact_lng
+GROUP BY triangle, exact_lat, exact_lng, district
 """
 REPEATED_POINTS = """
 SELECT lat, lng, count(*) AS offenses
@@ -59,7 +60,7 @@ HAVING count(*) > {more_than}
 
 @dataclass(frozen=True)
 class Located:
-    """Offenses in pieces, each of which lies within one cell and one triangle."""
+    """Offenses in pieces, each of which lies within one cell, one triangle and one district."""
 
     cells: Integers
     offenses: Floats
@@ -74,15 +75,23 @@ class Located:
         return dict(zip(cells.tolist(), counts.tolist(), strict=True))
 
     def district_by_cell(self) -> dict[int, str | None]:
-        """A district found in the fullest part of each cell, as a guide to where it is."""
-        pieces = zip(self.offenses.tolist(), self.districts, self.cells.tolist(), strict=True)
-        return {cell: district for _, district, cell in sorted(piece for piece in pieces if piece[1])}
+        """The district that most of each cell's offenses name; of equals, the first by name."""
+        totals: Counter[tuple[str, int]] = Counter()
+        for district, cell, count in zip(
+            self.districts, self.cells.tolist(), self.offenses.tolist(), strict=True
+        ):
+            if district:
+                totals[district, cell] += count
+        return {
+            cell: district for district, cell in sorted(sorted(totals, reverse=True), key=totals.__getitem__)
+        }
 
     def busiest_points(self, query: Query, more_than: dict[int, float]) -> dict[int, int]:
         """For the cells where one position holds more than the number given, how many it holds."""
-        # A point is never fuller than its piece, which spares most maps a second reading.
+        # A point is never fuller than its triangle, which spares most maps a second reading.
         bars = np.array([more_than.get(cell, np.inf) for cell in self.cells.tolist()])
-        suspects = self.offenses > bars
+        triangle_of = np.unique(self.triangles, return_inverse=True)[1]
+        suspects = np.bincount(triangle_of, self.offenses)[triangle_of] > bars
         if not suspects.any():
             return {}
         triangles = ", ".join(map(_double, np.unique(self.triangles[suspects])))

@@ -124,7 +124,7 @@ def _on_disk(path: Path, among_others: bool = False) -> list[File]:
         if not path.is_file():  # a pipe, which can be read only once
             with path.open("rb") as stream:
                 return _spooled(str(path), [stream])
-        opener = partial(path.absolute().open, "rb")  # a process in another folder may call it
+        opener = cast(Opener, partial(path.absolute().open, "rb"))  # a process in another folder may call it
         files = unpack(str(path), opener, path.stat().st_size, path, among_others)
         return [replace(file, origin=path) for file in files]
     except OSError as error:
