@@ -104,7 +104,8 @@ class SparkDataset:
     def _register(self, delegate: Delegate) -> None:
         if delegate.name not in self._delegates:
             kind = from_arrow_type(delegate.type, prefer_timestamp_ntz=True)
-            self._session.udf.register(delegate.name, F.arrow_udf(_as_function(delegate), kind))
+            function = F.arrow_udf(_as_function(delegate), kind)  # type: ignore[attr-defined]
+            self._session.udf.register(delegate.name, function)
             self._delegates.add(delegate.name)
 
 

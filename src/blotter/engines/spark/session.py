@@ -1,6 +1,5 @@
 """Starting Spark once for the process, quietly, and telling its failures in a few lines."""
 
-import logging
 import os
 import re
 import signal
@@ -9,6 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -30,8 +30,6 @@ from blotter.errors import DataError
 from blotter.kafka.jars import jars
 from blotter.kafka.java import java_home
 from blotter.sql import temporary_folder
-
-log = logging.getLogger("blotter")
 
 SPARK_FAULTS = (PySparkException, Py4JError)
 LOOPBACK = "127.0.0.1"
@@ -158,8 +156,9 @@ def _launch(wanted: Mapping[str, str]) -> Any:
     # Any user can read a command line, so it gets only what Java must know at its start.
     early = re.compile(r"spark\.(driver\.(memory$|extra|default)|jars|files|archives|submit\.)")
     settings = SparkConf(loadDefaults=False).setAll([each for each in wanted.items() if early.match(each[0])])
-    path = os.environ.get("BLOTTER_SPARK_LOG") or temporary_folder() / "spark.log"
-    with open(path, "a+", errors="replace") as output:  # noqa: PTH123
+    if named := os.environ.get("BLOTTER_SPARK_LOG"):
+        os.environ.setdefault("LOG4J_CONFIGURATION_FILE", str(Path(__file__).with_name("log4j2.properties")))
+    with Path(named or temporary_folder() / "spark.log").open("a+", errors="replace") as output:
         try:
             # In a session of its own, a signal meant for the command does not end Java mid-batch.
             return launch_gateway(  # type: ignore[no-untyped-call]
