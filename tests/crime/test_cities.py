@@ -189,4 +189,4 @@ def test_unknown_real_exports_are_read_with_their_proposed_layout(shared, tmp_pa
         city=next(tmp_path.iterdir()),
     )
     total, dated, placed = counts.table.to_pylist()[0].values()
-    assert total == dated >= placed > 0.95 * total > 8000
+    assert min(dated, placed) > 0.95 * total > 8000

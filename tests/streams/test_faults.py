@@ -86,7 +86,7 @@ class Trial:
             "--trigger",
             "0s",
             "--max-batch",
-            "2000",
+            str(min(messages // 20, 10_000)),
         ]
         self.arguments, self.command = ["run", job, url, *outputs, *options], command
         (folder / "progress").touch()

@@ -13,6 +13,7 @@ from feeds import following, producer_for, read_jsonl, send, wait_until, write_j
 from support import free_port, require
 
 import blotter
+from blotter.kafka.broker import Broker
 from blotter.kafka.client import Topic, describe
 
 TOTAL = {"total": "SELECT count(*) AS messages, sum(n) AS total FROM events"}
@@ -264,3 +265,17 @@ def test_a_retention_skips_late_records_and_ignores_one_from_the_far_future(tmp_
         "total": [1, 1, 1],
     }
     assert result.ledger.skip_reasons == {"past the retention": 1}
+
+
+def test_a_job_waits_for_a_broker_that_goes_away(job, tmp_path, engine):
+    reports = []
+    with Broker(free_port(), tmp_path / "broker") as own:
+        topic = f"kafka://{own.address}/numbers"
+        send(topic, numbers(1))
+        with following(job, topic, on_batch=reports.append, **engine) as (shown, run):
+            wait_until(lambda: shown[-1:] == [{"messages": 1, "total": 1}], run)
+            own.stop()
+            wait_until(lambda: not reports[-1].connected, run)
+            own.start()
+            send(topic, numbers(2))
+            wait_until(lambda: shown[-1] == {"messages": 2, "total": 3}, run)

@@ -15,7 +15,9 @@ def open_engine(
 ) -> "Engine":
     if name == "spark":
         if find_spec("pyspark") is None:
-            raise UsageError("--engine spark needs PySpark; install Blotter as crime-blotter[spark].")
+            raise UsageError(
+                "--engine spark needs PySpark; in Blotter's checkout, run pip install '.[spark]'."
+            )
         from blotter.engines.spark.engine import SparkEngine
 
         return SparkEngine(master, conf or {})

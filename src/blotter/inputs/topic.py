@@ -76,8 +76,7 @@ def open_consumer(topic: Topic, properties: Mapping[str, str]) -> Consumer:
 
 def fetch_batches(watch: TopicWatch, pace: Pace, *, with_times: bool) -> Generator[Fetched]:
     """Several times a second even when nothing arrives, so that the caller's clocks keep running."""
-    with closing(open_consumer(watch.topic, watch.properties)) as consumer:
-        fetcher = _Fetcher(consumer, watch, pace, with_times)
+    with closing(_Fetcher(watch, pace, with_times)) as fetcher:
         due = 0.0
         while not pace.stop.is_set():
             if (wait := due - time.monotonic()) > 0:
@@ -109,8 +108,9 @@ def sample_messages(topic: Topic, properties: Mapping[str, str], count: int = 10
 
 
 class _Fetcher:
-    def __init__(self, consumer: Consumer, watch: TopicWatch, pace: Pace, with_times: bool) -> None:
-        self._consumer = consumer
+    def __init__(self, watch: TopicWatch, pace: Pace, with_times: bool) -> None:
+        self._consumer = open_consumer(watch.topic, watch.properties)
+        self._outages = watch.outages
         self._watch = watch
         self._with_times = with_times
         self._most = pace.max_batch or MAX_BATCH
@@ -124,9 +124,12 @@ class _Fetcher:
 
     def fetch(self) -> Records | None:
         """Waits briefly for one message, then takes what else has arrived."""
-        if (self._out_of_step or self._watch.partitions > len(self._assigned)) and self._watch.check(
-            now=True
-        ):
+        watch = self._watch
+        if watch.outages > self._outages:  # the old client may never find the broker again
+            self.close()
+            self._consumer = open_consumer(watch.topic, watch.properties)
+            self._outages, self._out_of_step = watch.outages, True
+        if (self._out_of_step or watch.partitions > len(self._assigned)) and watch.check(now=True):
             self._assign()
         chunks: list[Records] = []
         count = size = 0
@@ -154,6 +157,9 @@ class _Fetcher:
         columns = zip(*((chunk.offsets, chunk.partitions, chunk.times) for chunk in chunks), strict=True)
         offsets, partitions, times = (np.concatenate(column) for column in columns)
         return Records(pa.concat_arrays([chunk.values for chunk in chunks]), offsets, partitions, times)
+
+    def close(self) -> None:
+        self._consumer.close()
 
     def lag(self) -> dict[int, int]:
         offsets, ends = self._watch.offsets, self._ends

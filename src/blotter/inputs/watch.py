@@ -41,6 +41,7 @@ class TopicWatch:
         self.partitions = found.partitions
         self.offsets = dict(stored.offsets) if stored else {}
         self.connected = True
+        self.outages = 0  # that are over
 
     def bookmark(self) -> Bookmark:
         return Bookmark(self.topic.name, self._id, dict(self.offsets), list(self._losses))
@@ -49,9 +50,12 @@ class TopicWatch:
         """Whether the broker has vouched for the topic within the last second. Also finds new partitions."""
         if self.connected and not now and time.monotonic() - self._answered < CHECK_SECONDS:
             return True
+        asked = time.monotonic()
         try:
             found = self._admin.find()
         except DataError:
+            # A client that saw a broker shut down may never reach it again; a new one does.
+            self._admin = Admin(self.topic, self.properties)
             if self.connected:
                 log.warning("Lost the Kafka broker at %s; waiting for it to return.", self.topic.servers)
             self.connected = False
@@ -64,6 +68,8 @@ class TopicWatch:
                 )
             return False
         self._require_same(found.id)
+        if not self.connected or time.monotonic() - asked > CHECK_SECONDS:
+            self.outages += 1
         if not self.connected:
             log.info("The Kafka broker at %s is back.", self.topic.servers)
         self.connected, self._missing_since, self._answered = True, None, time.monotonic()

@@ -67,7 +67,7 @@ class Stream:
 
     def run(self) -> None:
         watch, pace = self._watch, self._pace
-        with closing(self._consumer), closing(self._reduction):
+        with closing(self), closing(self._reduction):
             while self._await_broker():
                 self._align()
                 if pace.until_end and self._ends == watch.offsets:
@@ -84,6 +84,9 @@ class Stream:
                         raise DataError(f"Spark failed on {watch.topic.url}: {cause}") from None
             if watch.connected and self._ends:
                 self._commit(Batch(bookmark=watch.bookmark(), lag=self._lag()))
+
+    def close(self) -> None:
+        self._consumer.close()
 
     def _follow(self) -> bool:
         """Runs one query. False if another must follow it."""
@@ -176,6 +179,9 @@ class Stream:
         }
 
     def _align(self) -> None:
+        if self._watch.outages:  # the old client may never find the broker again
+            self.close()
+            self._consumer = open_consumer(self._watch.topic, self._watch.properties)
         with suppress(KafkaException):  # an idle consumer does not learn of new partitions by itself
             self._consumer.list_topics(self._watch.topic.name, timeout=5)
         self._ends = self._watch.align(self._consumer)
