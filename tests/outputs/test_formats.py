@@ -75,3 +75,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         file.write(b"half")
         raise OSError(28, "No space left on device")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("t.csv", "old")]
+
+
+def test_doubles_line_up_and_extremes_stay_short():
+    shown = "".join(aligned_text(pa.table({"x": [1.5, 2.25, None, 1e308, float("nan")]})))
+    assert shown.split() == ["x", "1.50", "2.25", "1e+308", "nan"]

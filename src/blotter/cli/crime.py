@@ -76,7 +76,7 @@ def load(
     until_end: UntilEnd = False,
     **options: Any,
 ) -> None:
-    """Add downloads or a topic to a city's store, and say what changed.
+    """Add to a city's store, and say what changed.
 
     Example: blotter load this-week.csv --store boston.duckdb
     """

@@ -38,7 +38,7 @@ def tune(
     input: Annotated[str, Argument(metavar="INPUT", help="kafka://host:port/topic, or a file of messages.")],
     **options: Any,
 ) -> None:
-    """Measure throughput and latency under several settings, and name the best.
+    """Measure several settings, and name the best.
 
     Example: blotter tune sf-calls calls.json --engine spark --shuffle-partitions 2,200
     """

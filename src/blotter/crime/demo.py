@@ -5,6 +5,7 @@ from typing import Any
 
 from blotter.crime.districts import districts
 from blotter.crime.layout import Layout, bundled_layouts
+from blotter.inputs.files import expand
 from blotter.pipeline.synthetic import offenses
 from blotter.result import Result
 
@@ -23,4 +24,6 @@ def synthetic_layout() -> Layout:
 
 def demo(**options: Any) -> Result:
     """The district report of a synthetic city."""
-    return districts(offenses(RECORDS), city=synthetic_layout(), **options)
+    return districts(
+        replace(expand(offenses(RECORDS))[0], name="a seeded generator"), city=synthetic_layout(), **options
+    )

@@ -52,12 +52,10 @@ def aligned_text(table: pa.Table, *, header: bool = True) -> Iterator[str]:
     yield lines(pc.binary_join_element_wise(*columns, "  ")[0 if header else 1 :])
 
 
-def for_reading(table: pa.Table) -> list[pa.Array]:
+def for_reading(table: pa.Table, decimals: int = 6) -> list[pa.Array]:
     """Cells for a person: doubles rounded, NULL blank, and nothing that a terminal would obey."""
     picks = (
-        f"if(abs(c{index}) < 0.001, printf('%.3g', c{index}), round(c{index}, 6)::VARCHAR)"
-        if pa.types.is_floating(column.type)
-        else f"c{index}::VARCHAR"
+        _rounded(f"c{index}", column, decimals) if pa.types.is_floating(column.type) else f"c{index}::VARCHAR"
         for index, column in enumerate(table.columns)
     )
     columns = []
@@ -84,6 +82,14 @@ def chunks(table: pa.Table) -> Iterator[pa.Table]:
 
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def _rounded(name: str, column: pa.ChunkedArray, most: int) -> str:
+    """SQL that gives a column's doubles the same number of decimals, so that their points line up."""
+    usual = column.filter(pc.less(pc.abs(column), 1e15)).to_numpy()
+    exact = (decimals for decimals in range(1, most) if (usual.round(decimals) == usual).all())
+    fits = f"{name} = 0 OR abs({name}) BETWEEN 0.001 AND 1e15"
+    return f"if({fits}, printf('%.{next(exact, most)}f', {name}), printf('%.3g', {name}))"
 
 
 def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
