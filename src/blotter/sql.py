@@ -26,6 +26,8 @@ CREATE TEMP MACRO sliding_windows(moment, width, every) AS
     range(time_bucket(every, moment), moment - width, -every)
 """
 
+SMALL_BYTES = 1 << 16
+
 _per_thread = threading.local()
 _first_use = threading.Lock()
 
@@ -66,8 +68,9 @@ def evaluate(sql: str, parameters: Sequence[object] = (), /, **tables: pa.Table)
             connection.register(name, table)
         return fetch(connection, sql, parameters)
     finally:
-        for name in tables:
-            connection.unregister(name)
+        for name, table in tables.items():
+            if table.nbytes > SMALL_BYTES:  # letting go of a small one costs more than holding it
+                connection.unregister(name)
 
 
 @cache

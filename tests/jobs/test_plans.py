@@ -69,6 +69,7 @@ def test_a_stream_gives_the_answer_of_the_file_and_of_plain_sql(tmp_path_factory
 
     passed, store = {}, None
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(folds, "SPARE_BATCHES", 0)
         patch.setattr(folds, "SPARE_ROWS", data.draw(st.sampled_from([0, 1000])))
         for rows in np.split(arrival, cuts):
             if store is None or data.draw(st.booleans(), label="restart"):

@@ -16,6 +16,7 @@ from blotter.inputs.numbers import quick_cast
 from blotter.jobs.source import DateOrder, Field
 from blotter.sql import evaluate, literal
 
+FEW = 4
 TIMESTAMP = pa.timestamp("us")
 DAY_AND_MONTH = r"^\s*(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]\d\d"
 
@@ -38,13 +39,15 @@ _NINES = np.frombuffer(bytes(range(256)).translate(bytes.maketrans(b"012345678",
 
 def to_timestamps(text: pa.Array, field: Field, zone: str, order: DateOrder | None) -> pa.Array:
     """A field's own format is tried first; then the usual spellings, in the format's order of day and month."""
-    if field.format:
-        pattern = field.format
-        return per_distinct(text, lambda distinct: _by_format(distinct, pattern, field, zone, order))
-    values = quick_cast(text, TIMESTAMP)
-    if values is None:
-        return per_distinct(text, lambda distinct: _by_shape(distinct, zone, order, field.ignore_offset))
-    return values
+    if not field.format and (values := quick_cast(text, TIMESTAMP)) is not None:
+        return values
+
+    def read(distinct: pa.Array) -> pa.Array:
+        if len(distinct) <= FEW:
+            return _read_few(tuple(distinct.to_pylist()), field, zone, order)
+        return _read_all(distinct, field, zone, order)
+
+    return per_distinct(text, read)
 
 
 def date_order(text: pa.Array) -> DateOrder | None:
@@ -56,6 +59,18 @@ def date_order(text: pa.Array) -> DateOrder | None:
     if abs(days_first - months_first) <= len(parts) // 50:
         return None
     return "day_first" if days_first > months_first else "month_first"
+
+
+@lru_cache(maxsize=16)
+def _read_few(spellings: tuple[str, ...], field: Field, zone: str, order: DateOrder | None) -> pa.Array:
+    """A live feed's batches bring the same second again and again, and a query takes milliseconds."""
+    return _read_all(pa.array(spellings, pa.string()), field, zone, order)
+
+
+def _read_all(text: pa.Array, field: Field, zone: str, order: DateOrder | None) -> pa.Array:
+    if field.format:
+        return _by_format(text, field.format, field, zone, order)
+    return _by_shape(text, zone, order, field.ignore_offset)
 
 
 def _by_format(text: pa.Array, pattern: str, field: Field, zone: str, order: DateOrder | None) -> pa.Array:

@@ -26,8 +26,8 @@ IDLE_SECONDS = 0.2
 
 TUNING = {
     "group.id": "blotter",  # librdkafka insists on one; nothing joins or commits to it
-    "fetch.queue.backoff.ms": 5,  # by default it pauses for a second whenever its queue is full
-    "queued.min.messages": 200_000,
+    "fetch.queue.backoff.ms": 1,  # by default it pauses for a second whenever its queue is full
+    "queued.min.messages": 20_000,  # with more, its thread and ours spend their time on each other's locks
     "queued.max.messages.kbytes": 65_536,
     "fetch.max.bytes": 2 * limits.MEBIBYTE,  # a fetch is unpacked whole, so this bounds memory
     "fetch.wait.max.ms": 100,

@@ -7,7 +7,8 @@ import pyarrow as pa
 from blotter import sql
 from blotter.jobs.plan import Plan
 
-SPARE_ROWS = 250_000  # partial rows that may pile up before a merge is considered
+# So many partial rows, and so many batches' worth, may pile up before a merge is considered.
+SPARE_ROWS, SPARE_BATCHES = 250_000, 16
 
 
 class Fold:
@@ -24,7 +25,7 @@ class Fold:
 
     def add(self, connection: sql.Connection, partial: pa.Table, compacted: int) -> int:
         """Takes and returns the number of rows after the last merge. The new rows stay last, and unmerged."""
-        if self.rows > max(compacted, self._rows_when_tried) + SPARE_ROWS:
+        if self.rows > max(compacted, self._rows_when_tried) + max(SPARE_ROWS, SPARE_BATCHES * len(partial)):
             compacted = self._merge(connection, self.rows - compacted) or compacted
             self._rows_when_tried = self.rows
         connection.from_arrow(partial).insert_into(self._table)
