@@ -32,15 +32,13 @@ _per_thread = threading.local()
 _first_use = threading.Lock()
 
 
-def connect(path: Path | None = None, *, threads: int | None = None) -> Connection:
+def connect(path: Path | None = None) -> Connection:
     """Opens a database, in memory by default. What outgrows memory spills to a private folder."""
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "temp_directory": tempfile.mkdtemp(dir=temporary_folder()),
     }
-    if threads:
-        settings["threads"] = threads
     database = duckdb.connect(path or ":memory:", config=settings)
     database.execute(_SANDBOX)
     return database

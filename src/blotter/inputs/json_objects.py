@@ -51,7 +51,7 @@ class JsonSplitter:
 
     def _extract(self, text: pa.Array, keys: dict[str, list[str]]) -> dict[str, pa.Array]:
         every = list(dict.fromkeys(key for spellings in keys.values() for key in spellings))
-        pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in every)
+        pointers = ", ".join(literal(pointer_to(key)) for key in every)
         picks = (
             ", ".join(f"found[{every.index(key) + 1}]" for key in spellings) for spellings in keys.values()
         )
@@ -93,6 +93,11 @@ def inspect(text: pa.Array) -> pa.Table:
         FROM (SELECT if(json_valid(value), value, NULL) AS value FROM raw)
     """
     return evaluate(query, raw=pa.table({"value": text})).combine_chunks()
+
+
+def pointer_to(key: str) -> str:
+    """The JSON pointer (RFC 6901) to a top-level key."""
+    return "/" + key.replace("~", "~0").replace("/", "~1")
 
 
 def keys_in(text: pa.Array) -> list[str]:

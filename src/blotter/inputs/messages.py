@@ -12,7 +12,7 @@ from blotter.inputs.batch import Records, Verdicts, mask, whole
 from blotter.inputs.delimited import cells, split
 from blotter.inputs.encoding import decode
 from blotter.inputs.forms import Form
-from blotter.inputs.json_objects import keys_in
+from blotter.inputs.json_objects import keys_in, pointer_to
 from blotter.inputs.names import fold, locate
 from blotter.inputs.records import rows_as_json
 from blotter.sql import evaluate
@@ -101,7 +101,8 @@ class Shaper:
 def _json_field(text: pa.Array, spellings: list[str]) -> pa.Array:
     field = pa.nulls(len(text), pa.string())
     for name in spellings:
-        pointer = "/" + name.replace("~", "~0").replace("/", "~1")
         query = "SELECT try(json_extract_string(value, ?)) FROM raw"
-        field = pc.coalesce(field, whole(evaluate(query, [pointer], raw=pa.table({"value": text}))[0]))
+        field = pc.coalesce(
+            field, whole(evaluate(query, [pointer_to(name)], raw=pa.table({"value": text}))[0])
+        )
     return field

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+PASS_ORDER = ["_partition", "_offset"]  # the columns that a pass plan adds, to order and key its rows
+
 MEANINGS = {
     "fold": "each batch is merged into running totals",
     "pass": "rows go straight to the output",

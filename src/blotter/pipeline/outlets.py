@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from blotter import sql
 from blotter.errors import QueryError
-from blotter.jobs.plan import Plan
+from blotter.jobs.plan import PASS_ORDER, Plan
 from blotter.outputs.destinations import Destination, PartsFolder
 from blotter.pipeline.options import RunOptions
 from blotter.pipeline.publisher import FILE_SECONDS, Delivery, Publisher, Refresh
@@ -20,7 +20,6 @@ from blotter.store.store import Store
 log = logging.getLogger("blotter")
 
 REDRAW_SECONDS = 0.25
-ORDER = ["_partition", "_offset"]
 
 
 class ResultOutlets:
@@ -114,8 +113,8 @@ class _PassingRows:
         positioned = batch.reduced.get(self._plan.name)
         if not positioned or not (self._show or self._parts or self._topic):
             return
-        positioned = sql.with_whole_numbers(positioned.sort_by([(name, "ascending") for name in ORDER]))
-        rows = positioned.drop_columns(ORDER)
+        positioned = sql.with_whole_numbers(positioned.sort_by([(name, "ascending") for name in PASS_ORDER]))
+        rows = positioned.drop_columns(PASS_ORDER)
         if self._parts:
             self._parts.stage(rows, self._store.progress.commits)
         if self._topic:
@@ -125,7 +124,9 @@ class _PassingRows:
                 FROM positions ORDER BY ALL
             """
             source = batch.bookmark.topic if batch.bookmark else "file"
-            self._topic.topic.send(rows, sql.evaluate(keys, [source], positions=positioned.select(ORDER)))
+            self._topic.topic.send(
+                rows, sql.evaluate(keys, [source], positions=positioned.select(PASS_ORDER))
+            )
         if self._show:
             self._show(rows)
 

@@ -21,7 +21,7 @@ from blotter.engines.spark.receipts import RECEIPT, open_receipts
 from blotter.engines.spark.session import is_local
 from blotter.inputs.parser import Parsed
 from blotter.jobs.checks import Binder
-from blotter.jobs.plan import Plan
+from blotter.jobs.plan import PASS_ORDER, Plan
 from blotter.ledger import Ledger
 from blotter.outputs.parts import write_draft
 from blotter.store.progress import Batch
@@ -131,9 +131,8 @@ class _Task:
     def _release(self, name: str, tables: list[pa.Table]) -> pa.Table | Batch:
         if name not in self.folders:
             return next(fold for fold in self.folds if fold.plan.name == name).as_rows(tables)
-        order = ["_partition", "_offset"]
-        rows = pa.concat_tables(tables).sort_by([(column, "ascending") for column in order])
-        draft = write_draft(sql.with_whole_numbers(rows.drop_columns(order)), self.folders[name])
+        rows = pa.concat_tables(tables).sort_by([(column, "ascending") for column in PASS_ORDER])
+        draft = write_draft(sql.with_whole_numbers(rows.drop_columns(PASS_ORDER)), self.folders[name])
         return Batch(drafts={name: [draft]})
 
 
