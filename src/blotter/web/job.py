@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from blotter import sql
 from blotter.errors import QueryError
-from blotter.jobs.plan import Plan
-from blotter.pipeline.outlets import ORDER
+from blotter.jobs.plan import PASS_ORDER, Plan
 from blotter.pipeline.publisher import Delivery, Publisher
 from blotter.result import Result
 from blotter.store.progress import Batch
@@ -101,8 +100,8 @@ class _LatestRows:
 
     def before_commit(self, batch: Batch) -> None:
         if rows := batch.reduced.get(self._name):
-            newest = rows[-LATEST_ROWS:].sort_by([(name, "descending") for name in reversed(ORDER)])
-            both = [sql.with_whole_numbers(newest.drop_columns(ORDER)), *filter(len, [self._staged])]
+            newest = rows[-LATEST_ROWS:].sort_by([(name, "descending") for name in reversed(PASS_ORDER)])
+            both = [sql.with_whole_numbers(newest.drop_columns(PASS_ORDER)), *filter(len, [self._staged])]
             self._staged = pa.concat_tables(both, promote_options="permissive")[:LATEST_ROWS].combine_chunks()
 
     def prepare(self) -> Delivery:
