@@ -8,7 +8,7 @@ import sys
 from datetime import timedelta
 from statistics import mean
 
-from blotter.crime.alerts import alert_report
+from blotter.crime.analyses.alerts import alert_report
 from blotter.crime.opening import CityOptions, open_offenses
 from blotter.crime.statistics.periods import last_sunday
 from blotter.crime.statistics.surges import SEASON_NEEDS_WEEKS

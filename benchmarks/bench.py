@@ -17,9 +17,9 @@ from typing import Any
 from benchmarks.environments import PINS, python_for
 from benchmarks.inputs import Inputs
 from benchmarks.processes import BLOTTER, PEERS, Process, Usage, timed
-from blotter.kafka.broker import Broker
 from blotter.kafka.jars import jars
 from blotter.kafka.java import java_home
+from blotter.tools.broker import Broker
 
 FLINK_CONNECTOR = "org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2"
 SPARK_CONNECTOR = "org.apache.spark:spark-sql-kafka-0-10_2.13"

@@ -22,10 +22,10 @@ from playwright.sync_api import sync_playwright
 
 import blotter
 from benchmarks.inputs import Inputs, temporary_topic
-from blotter.kafka.broker import Broker
 from blotter.kafka.sender import Sender
-from blotter.outputs.text import json_rows
-from blotter.pipeline import synthetic
+from blotter.sinks.text import json_rows
+from blotter.tools import synthetic
+from blotter.tools.broker import Broker
 
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 FILTERS = [

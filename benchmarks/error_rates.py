@@ -9,7 +9,7 @@ from itertools import product
 import h3.api.basic_int as h3
 import numpy as np
 
-from blotter.crime import hexagons
+from blotter.crime.spatial import hexagons
 from blotter.crime.statistics import changes, surges
 from blotter.crime.statistics.clusters import find_clusters
 from blotter.crime.statistics.significance import dispersion

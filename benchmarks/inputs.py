@@ -14,11 +14,11 @@ import duckdb
 import pyarrow as pa
 from confluent_kafka.admin import AdminClient
 
-from blotter.kafka.broker import Broker
 from blotter.kafka.client import Topic, ensure_topic
 from blotter.kafka.sender import Sender
-from blotter.pipeline import synthetic
-from blotter.pipeline.synthetic.city import OFFENSES
+from blotter.tools import synthetic
+from blotter.tools.broker import Broker
+from blotter.tools.synthetic.city import OFFENSES
 
 log = logging.getLogger("benchmarks")
 

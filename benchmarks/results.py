@@ -13,8 +13,8 @@ from typing import Self
 import psutil
 
 from benchmarks.environments import PINS
-from blotter.kafka.broker import ARTIFACTS
 from blotter.kafka.java import java
+from blotter.tools.broker import ARTIFACTS
 
 PACKAGES = ("crime-blotter", "duckdb", "pyarrow", "confluent-kafka", "pyspark")
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import free_port
 
-from blotter.kafka.broker import Broker
+from blotter.tools.broker import Broker
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -16,7 +16,7 @@ from feeds import wait_until
 from support import COMMAND, blotter, free_port
 
 from blotter.cli.main import app
-from blotter.pipeline.synthetic import offenses
+from blotter.tools.synthetic import offenses
 
 ROOT = Path(__file__).resolve().parents[1]
 SETUP, TESTS, CITY, STREAM, LIBRARY = re.findall(r"```\w+\n(.*?)```", (ROOT / "README.md").read_text(), re.S)

@@ -17,7 +17,7 @@ from benchmarks.inputs import PARTITIONS, temporary_topic
 from benchmarks.processes import BLOTTER, JOBS, Failure, Process, Usage
 from blotter.kafka.client import Topic
 from blotter.kafka.sender import Sender
-from blotter.pipeline.synthetic import tick_block
+from blotter.tools.synthetic import tick_block
 
 SETTLING, MEASURED, WARMING = 1, 5, 15  # seconds
 

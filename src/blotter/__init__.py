@@ -9,48 +9,48 @@ from typing import TYPE_CHECKING, Any
 from blotter.errors import BlotterError, DataError, UsageError
 
 if TYPE_CHECKING:
-    from blotter.crime.alerts import alerts as alerts
-    from blotter.crime.audit import audit as audit
-    from blotter.crime.clock import clock as clock
-    from blotter.crime.compstat import compstat as compstat
+    from blotter.crime.analyses.alerts import alerts as alerts
+    from blotter.crime.analyses.audit import audit as audit
+    from blotter.crime.analyses.clock import clock as clock
+    from blotter.crime.analyses.compstat import compstat as compstat
+    from blotter.crime.analyses.districts import districts as districts
+    from blotter.crime.analyses.hotspots import hotspots as hotspots
+    from blotter.crime.analyses.query import query as query
+    from blotter.crime.analyses.trend import trend as trend
     from blotter.crime.demo import demo as demo
-    from blotter.crime.districts import districts as districts
-    from blotter.crime.hotspots import hotspots as hotspots
-    from blotter.crime.layout import cities as cities
+    from blotter.crime.layouts.layout import cities as cities
     from blotter.crime.load import load as load
-    from blotter.crime.query import query as query
-    from blotter.crime.trend import trend as trend
     from blotter.jobs.job import list_jobs as list_jobs
-    from blotter.pipeline.draft import new as new
-    from blotter.pipeline.produce import produce as produce
-    from blotter.pipeline.run import run as run
-    from blotter.pipeline.tune import tune as tune
     from blotter.result import Result as Result
-    from blotter.web.live_demo import live_demo as live_demo
+    from blotter.runner.run import run as run
+    from blotter.tools.draft import new as new
+    from blotter.tools.produce.produce import produce as produce
+    from blotter.tools.tune.tune import tune as tune
     from blotter.web.report import report as report
-    from blotter.web.serve import serve as serve
+    from blotter.web.server.live_demo import live_demo as live_demo
+    from blotter.web.server.serve import serve as serve
 
 _HOMES = {
-    "new": "pipeline.draft",
+    "new": "tools.draft",
     "list_jobs": "jobs.job",
-    "cities": "crime.layout",
+    "cities": "crime.layouts.layout",
     "load": "crime.load",
-    "query": "crime.query",
-    "audit": "crime.audit",
+    "query": "crime.analyses.query",
+    "audit": "crime.analyses.audit",
     "Result": "result",
-    "compstat": "crime.compstat",
-    "trend": "crime.trend",
-    "alerts": "crime.alerts",
-    "hotspots": "crime.hotspots",
-    "clock": "crime.clock",
+    "compstat": "crime.analyses.compstat",
+    "trend": "crime.analyses.trend",
+    "alerts": "crime.analyses.alerts",
+    "hotspots": "crime.analyses.hotspots",
+    "clock": "crime.analyses.clock",
     "demo": "crime.demo",
-    "districts": "crime.districts",
-    "produce": "pipeline.produce",
-    "run": "pipeline.run",
-    "tune": "pipeline.tune",
-    "serve": "web.serve",
+    "districts": "crime.analyses.districts",
+    "produce": "tools.produce.produce",
+    "run": "runner.run",
+    "tune": "tools.tune.tune",
+    "serve": "web.server.serve",
     "report": "web.report",
-    "live_demo": "web.live_demo",
+    "live_demo": "web.server.live_demo",
 }
 
 __all__ = ["BlotterError", "DataError", "UsageError", *_HOMES]

@@ -9,9 +9,9 @@ from feeds import assert_same_rows, send
 
 import blotter
 from blotter.crime.coverage import Coverage
-from blotter.crime.layout import CITIES, bundled_layouts, find_layout
+from blotter.crime.layouts.layout import CITIES, bundled_layouts, find_layout
 from blotter.engines import datasets
-from blotter.pipeline.synthetic import offenses
+from blotter.tools.synthetic import offenses
 
 BOSTON = "INCIDENT_NUMBER,OFFENSE_CODE,OFFENSE_DESCRIPTION,DISTRICT,OCCURRED_ON_DATE,Lat,Long\n"
 WHEN = datetime(2024, 1, 2, 3, 30)

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 import blotter
-from blotter.crime.layout import Layout
-from blotter.crime.sensitive import is_sensitive
+from blotter.crime.layouts.layout import Layout
+from blotter.crime.spatial.sensitive import is_sensitive
 
 TOWN = Layout(
     "Town", {"date": "at", "district": "district", "offense_type": "type", "lat": "lat", "lng": "lng"}

@@ -73,7 +73,7 @@ def test_a_socrata_dataset_is_loaded_and_followed_past_a_bad_page(tmp_path, monk
     def row(number, kind="THEFT", date="2024-03-01T10:00:00.000"):
         return {number: {"id": str(number), "case_number": f"J{number}", "date": date, "primary_type": kind}}
 
-    monkeypatch.setattr("blotter.inputs.socrata.POLL_SECONDS", (0.01, 0.01))
+    monkeypatch.setattr("blotter.sources.socrata.POLL_SECONDS", (0.01, 0.01))
     stop = threading.Event()
     with Portal(page_limit=2) as portal:
         portal.publish(row(1) | row(2) | row(3))

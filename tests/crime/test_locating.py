@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blotter.crime import hexagons
-from blotter.crime.locating import locate
+from blotter.crime.spatial import hexagons
+from blotter.crime.spatial.locating import locate
 from blotter.sql import evaluate
 
 POSITIONS = "SELECT lat, lng, 'North' AS district FROM points"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from blotter.crime import hexagons
+from blotter.crime.spatial import hexagons
 from blotter.crime.statistics import changes, significance, surges
 from blotter.crime.statistics.clusters import find_clusters
 from blotter.crime.statistics.periods import Window, last_sunday, periods

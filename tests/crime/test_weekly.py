@@ -15,8 +15,8 @@ from scipy import stats
 from support import blotter as command
 
 import blotter
-from blotter.crime.layout import Layout
-from blotter.pipeline.synthetic import offenses
+from blotter.crime.layouts.layout import Layout
+from blotter.tools.synthetic import offenses
 
 TOWN = Layout("Town", {"date": "at", "district": "district", "offense_type": "type"})
 END = date(2024, 3, 3)

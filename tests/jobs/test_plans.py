@@ -16,11 +16,11 @@ import blotter
 from blotter import sql
 from blotter.engines.duckdb import DuckDBEngine
 from blotter.engines.reducer import Reducer
-from blotter.inputs.batch import Records
-from blotter.inputs.parser import Parser
-from blotter.pipeline.prepared import PreparedJob
+from blotter.formats.parser import Parser
+from blotter.runner.prepared import PreparedJob
 from blotter.store import folds
 from blotter.store.store import Store
+from blotter.values.batch import Records
 
 CASES = tomllib.loads(Path(__file__).with_name("plans.toml").read_text())
 QUERIES = {
@@ -78,7 +78,7 @@ def test_a_stream_gives_the_answer_of_the_file_and_of_plain_sql(tmp_path_factory
                 store = Store(folder / "store")
                 work = prepared.work_for(store)
             raw = Records(pa.array(messages).take(rows), rows, partitions[rows], times=rows)
-            batch = Reducer(work).reduce(Parser(work.reading, "test").parse(raw))
+            batch = Reducer(work).reduce(Parser(work.mapping, "test").parse(raw))
             with store.transaction():
                 store.add(batch)
                 if data.draw(st.booleans(), label="publish"):
@@ -99,7 +99,7 @@ def test_a_stream_gives_the_answer_of_the_file_and_of_plain_sql(tmp_path_factory
         (record["id"] if keyed and record["id"] is not None else -1 - place): record
         for place, record in enumerate(records)
     }
-    events = pa.Table.from_pylist(list(latest.values()), prepared.reading.schema)
+    events = pa.Table.from_pylist(list(latest.values()), prepared.mapping.schema)
     assert store.progress.ledger == from_file.ledger
     assert (from_file.ledger.used, from_file.ledger.read) == (len(latest), len(messages))
     for name, query in QUERIES.items():

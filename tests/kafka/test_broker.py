@@ -9,7 +9,7 @@ from support import COMMAND, free_port
 from topics import values
 
 from blotter import DataError, UsageError, produce
-from blotter.kafka.broker import Broker
+from blotter.tools.broker import Broker
 
 
 def start(port, data):

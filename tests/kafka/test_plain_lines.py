@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from topics import values
 
 from blotter import produce
-from blotter.inputs import plain_lines as short_cut
-from blotter.inputs.files import expand
-from blotter.inputs.records import raw_messages
+from blotter.formats.records import raw_messages
+from blotter.sources.files import expand
+from blotter.tools.produce import plain_lines as short_cut
 
 LINES = [
     b"a,b",

@@ -188,7 +188,7 @@ def test_a_json_array_cannot_be_followed(file, topic):
 
 
 def test_a_portals_changes_follow_their_rows_in_one_partition(topic, monkeypatch):
-    monkeypatch.setattr("blotter.inputs.socrata.POLL_SECONDS", (0.02, 0.02))
+    monkeypatch.setattr("blotter.sources.socrata.POLL_SECONDS", (0.02, 0.02))
     with Portal() as portal:
         portal.publish({number: {"disposition": "open"} for number in range(20)})
         with following(portal.url, topic, partitions=4):

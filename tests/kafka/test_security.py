@@ -8,7 +8,7 @@ from support import blotter, free_port
 
 from blotter import DataError, produce
 from blotter.kafka import admin
-from blotter.kafka.broker import Broker
+from blotter.tools.broker import Broker
 
 PASSWORD = "made-up-Pa55word"
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required username="analyst" password="{}"'

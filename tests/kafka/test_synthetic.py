@@ -4,7 +4,7 @@ import re
 import duckdb
 import pytest
 
-from blotter.pipeline.synthetic import BLOCK, call_block, offenses, tick_block
+from blotter.tools.synthetic import BLOCK, call_block, offenses, tick_block
 
 
 @pytest.fixture(scope="module")

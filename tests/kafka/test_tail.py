@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blotter.errors import DataError
-from blotter.inputs import tail as tailing
-from blotter.inputs.tail import tail
+from blotter.tools.produce import tail as tailing
+from blotter.tools.produce.tail import tail
 
 
 @pytest.fixture(autouse=True, scope="module")

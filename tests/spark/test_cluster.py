@@ -14,7 +14,7 @@ from support import blotter as command
 
 import blotter
 from blotter.jobs.job import load_job
-from blotter.pipeline import synthetic
+from blotter.tools import synthetic
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("BLOTTER_TEST_CLUSTER"), reason="set BLOTTER_TEST_CLUSTER=1"

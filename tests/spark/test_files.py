@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 import blotter
 from blotter.engines import open_engine
 from blotter.engines.spark import pieces
-from blotter.inputs.files import expand
-from blotter.inputs.parser import Reading
-from blotter.inputs.reader import read_files, read_span
-from blotter.inputs.splitting import split
-from blotter.jobs.source import Field, Source
-from blotter.pipeline import synthetic
+from blotter.formats.parser import RecordMapping
+from blotter.jobs.source import Field, SourceSpec
+from blotter.sources.files import expand
+from blotter.sources.reader import read_files, read_span
+from blotter.sources.splitting import split
+from blotter.tools import synthetic
 
 FIELDS = {"id": "integer", "note": "text", "day": "date"}
 LINES = [
@@ -44,11 +44,11 @@ def test_spans_read_apart_give_what_the_whole_file_gives(tmp_path_factory, lines
     fields = (
         {name: Field(kind) for name, kind in FIELDS.items()} if format == "delimited" else {"line": Field()}
     )
-    [file], reading = expand(path), Reading(Source(fields, format))
-    spans = split(file, file, reading.source, size, lambda calls: [call() for call in calls])
+    [file], mapping = expand(path), RecordMapping(SourceSpec(fields, format))
+    spans = split(file, file, mapping.source, size, lambda calls: [call() for call in calls])
     assert len(spans) > 1
-    apart = [parsed for span in spans for parsed in read_span(file, span, reading, 0, 0)]
-    [whole] = read_files([file], reading)
+    apart = [parsed for span in spans for parsed in read_span(file, span, mapping, 0, 0)]
+    [whole] = read_files([file], mapping)
     assert [row for parsed in apart for row in parsed.events.to_pylist()] == whole.events.to_pylist()
     assert [row for parsed in apart for row in parsed.rejects.to_pylist()] == whole.rejects.to_pylist()
 

@@ -10,17 +10,17 @@ from spark_cases import CASES, EVENTS, NAMES, PAGE, TRANSLATOR, page, selects
 import blotter
 from blotter.engines import open_engine
 from blotter.engines.spark.translation.rules import DELEGATED, SIGNATURES
-from blotter.inputs.parser import Reading
-from blotter.jobs.source import ARROW_TYPES, Field, Source
+from blotter.formats.parser import RecordMapping
+from blotter.jobs.source import ARROW_TYPES, Field, SourceSpec
 
 
 @pytest.fixture(scope="module")
 def datasets():
     kinds = {kind: name for name, kind in ARROW_TYPES.items()}
-    reading = Reading(Source({column.name: Field(kinds[column.type]) for column in EVENTS.schema}))
+    mapping = RecordMapping(SourceSpec({column.name: Field(kinds[column.type]) for column in EVENTS.schema}))
     with closing(open_engine("duckdb")) as embedded, closing(open_engine("spark")) as spark:
         yield [
-            engine.load(engine.expand([EVENTS]), reading, EVENTS.column_names, {"names": NAMES}, None)
+            engine.load(engine.expand([EVENTS]), mapping, EVENTS.column_names, {"names": NAMES}, None)
             for engine in (embedded, spark)
         ]
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import blotter as command
 
 import blotter
-from blotter.pipeline.synthetic import tick_block
-from blotter.pipeline.tune_advice import PYTHON_MEBIBYTES, executor_sizes, recommend
+from blotter.tools.synthetic import tick_block
+from blotter.tools.tune.advice import PYTHON_MEBIBYTES, executor_sizes, recommend
 
 
 def test_the_command_sweeps_a_file_and_writes_only_the_chart(tmp_path):

@@ -14,9 +14,9 @@ import pytest
 from feeds import wait_until, write_job
 from support import COMMAND, free_port
 
-from blotter.kafka.broker import Broker
 from blotter.kafka.client import Topic, ensure_topic
 from blotter.kafka.sender import Sender
+from blotter.tools.broker import Broker
 
 MESSAGES, KILLS, RESTARTS = (
     (5_000_000, 200, 10) if os.environ.get("BLOTTER_TEST_FAULTS") == "long" else (120_000, 8, 1)
@@ -32,8 +32,8 @@ RESULTS = {
 BROKEN = """
 import os, time
 from blotter.cli.main import main
-from blotter.outputs.parts import Parts
-from blotter.pipeline.publisher import Publisher
+from blotter.sinks.parts import Parts
+from blotter.runner.publisher import Publisher
 
 stage, before_commit, prepare = Parts.stage, Publisher.before_commit, Publisher.prepare
 

@@ -11,7 +11,7 @@ from support import COMMAND
 from support import blotter as command
 
 import blotter
-from blotter.outputs.parts import Parts
+from blotter.sinks.parts import Parts
 
 FIELDS = {"n": "integer", "kind": "text"}
 RESULTS = {"total": "SELECT sum(n) AS total FROM events", "rows": "SELECT n FROM events"}

@@ -7,7 +7,7 @@ from dashboards import serving
 from playwright.sync_api import expect, sync_playwright
 
 from blotter.crime.demo import synthetic_layout
-from blotter.pipeline.synthetic import offenses
+from blotter.tools.synthetic import offenses
 
 FLAGS = [
     "--disable-gpu",

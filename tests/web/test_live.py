@@ -12,7 +12,7 @@ from feeds import send, wait_until, write_job
 from playwright.sync_api import expect
 from support import COMMAND
 
-from blotter.web import feed
+from blotter.web.panels import feed
 
 TOTAL = "[data-figure=total] .big"
 

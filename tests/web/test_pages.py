@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 import blotter
 from blotter.crime.demo import synthetic_layout
-from blotter.outputs.files import write_file
+from blotter.sinks.files import write_file
 
 TOTAL = "[data-figure=total] .big"
 SQUARE = [[[-71.12, 42.29], [-71.06, 42.29], [-71.06, 42.33], [-71.12, 42.33], [-71.12, 42.29]]]

@@ -10,7 +10,7 @@ from support import blotter as command
 
 import blotter
 from blotter.crime.demo import synthetic_layout
-from blotter.outputs.files import write_file
+from blotter.sinks.files import write_file
 
 
 def test_a_report_is_one_file_that_shows_downloads_and_prints(page, records, tmp_path):

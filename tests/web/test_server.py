@@ -12,7 +12,7 @@ from dashboards import VIEWS, get, offense, serving
 from support import blotter as command
 
 import blotter
-from blotter.web.guard import Access
+from blotter.web.server.guard import Access
 
 TOKEN = "a long enough secret"
 SMALL = pa.Table.from_pylist([offense(number) for number in range(30)])

@@ -95,6 +95,6 @@ def cities(format: ListFormat = Format.table) -> None:
 
     Example: blotter cities
     """
-    from blotter.outputs.console import print_table
+    from blotter.sinks.console import print_table
 
     print_table(blotter.cities(), format)

@@ -50,7 +50,7 @@ def run(
     if format is None:
         conclude(call(blotter.run, job, inputs, options=options), options)
         return
-    from blotter.outputs.console import stdout_writer
+    from blotter.sinks.console import stdout_writer
 
     writer = stdout_writer(format)
     outcome = call(blotter.run, job, inputs, options=options, on_rows=writer.add)
@@ -66,7 +66,7 @@ def jobs(format: ListFormat = Format.table) -> None:
 
     Example: blotter jobs
     """
-    from blotter.outputs.console import print_table
+    from blotter.sinks.console import print_table
 
     print_table(blotter.list_jobs(), format)
 

@@ -46,7 +46,7 @@ def produce(
 
     Example: blotter produce calls.json kafka://localhost:9092/sf.crimes --partitions 2
     """
-    from blotter.pipeline.produce import produce
+    from blotter.tools.produce.produce import produce
 
     *inputs, topic = arguments
     # Reading a pipe to its end cannot look at an event, so there Ctrl-C keeps its usual meaning.
@@ -67,7 +67,7 @@ def broker(
 
     Example: blotter broker --data kafka-data
     """
-    from blotter.kafka.broker import Broker
+    from blotter.tools.broker import Broker
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background jobs inherit it ignored
     with Broker(port, data) as server:

@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from blotter.outputs.console import rich_table
-from blotter.pipeline.monitor import BatchReport
+from blotter.runner.monitor import BatchReport
+from blotter.sinks.console import rich_table
 
 ROOM_FOR_THE_REST = 7  # lines
 

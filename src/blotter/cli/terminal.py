@@ -38,7 +38,7 @@ def call(
 
 def show(result: "Result", options: Mapping[str, Any]) -> None:
     """The first table on stdout; the notes and the ledger on stderr."""
-    from blotter.outputs.console import print_table
+    from blotter.sinks.console import print_table
 
     if format := stdout_format(options):
         print_table(result.table, format)

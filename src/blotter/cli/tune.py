@@ -49,7 +49,7 @@ def tune(
         except ValueError:
             raise UsageError(f"--{name.replace('_', '-')} takes whole numbers, such as 2,200.") from None
     result = blotter.tune(job, input, **given)
-    from blotter.outputs.console import print_table
+    from blotter.sinks.console import print_table
 
     print_table(result.table, options["format"] or "table")
     for note in result.notes:

@@ -3,18 +3,19 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from blotter.crime.layout import Layout
-from blotter.crime.mapping import CityReading
+from blotter.crime.layouts.layout import Layout
+from blotter.crime.layouts.mapping import CityMapping
+from blotter.crime.layouts.recognition import layout_of_files, mapping_of_topic, read_codes
 from blotter.crime.offenses import Offenses
 from blotter.crime.opening import CityOptions
-from blotter.crime.recognition import layout_of_files, read_codes, reading_of_topic
 from blotter.engines.datasets import StoredRecords
-from blotter.engines.interface import Engine, Work
+from blotter.engines.interface import BatchSpec, Engine
 from blotter.errors import DataError
-from blotter.inputs.files import File, Input
+from blotter.formats.file import File
 from blotter.kafka.client import Topic
-from blotter.pipeline.intake import Intake
-from blotter.pipeline.publisher import Publisher
+from blotter.runner.intake import Intake
+from blotter.runner.publisher import Publisher
+from blotter.sources.files import Input
 from blotter.store.definition import Definition
 from blotter.store.store import Store
 
@@ -50,20 +51,20 @@ class CityStore:
             layout, self.files = layout_of_files(self.files, city)
             city = layout
         if topics:
-            self.reading = reading_of_topic(topics[0], options.properties, city, codes)
+            self.mapping = mapping_of_topic(topics[0], options.properties, city, codes)
         else:
-            self.reading = CityReading(layout_of_files([], city)[0], codes)
+            self.mapping = CityMapping(layout_of_files([], city)[0], codes)
         definition = self._definition()
         if stored and (changed := store.definition.differences(definition.identity)):
             raise DataError(
                 f"The store {store.path} holds {stored['layout']['title']}, and {' and '.join(changed)} "
                 "would now differ. Load this into a new store."
             )
-        store.prepare(definition, self.reading.schema, {})
+        store.prepare(definition, self.mapping.schema, {})
         self.publisher = Publisher(store, options, follows=not options.until_end)
         self.publisher.settle_each_commit()
         self.intake = Intake(
-            store, Work(self.reading, {}, definition, lambda: None), engine, self.publisher, options
+            store, BatchSpec(self.mapping, {}, definition, lambda: None), engine, self.publisher, options
         )
 
     def take_in(self) -> None:
@@ -74,10 +75,10 @@ class CityStore:
 
     def offenses(self) -> Offenses:
         sources = [Path(name).name for name in self.store.sources()]
-        return Offenses(StoredRecords(self.store), self.reading.layout, sources, self.reading.codes)
+        return Offenses(StoredRecords(self.store), self.mapping.layout, sources, self.mapping.codes)
 
     def _definition(self) -> Definition:
-        layout, codes = self.reading.layout, self.reading.codes
+        layout, codes = self.mapping.layout, self.mapping.codes
         identity = {
             "the city": layout.title,
             "what is counted": layout.unit,
@@ -85,4 +86,4 @@ class CityStore:
             "the offense codes": codes,
         }
         city = {"layout": asdict(layout), "codes": codes}
-        return Definition(identity, kept=self.reading.schema.names, key=list(self.reading.key), city=city)
+        return Definition(identity, kept=self.mapping.schema.names, key=list(self.mapping.key), city=city)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from blotter.crime.districts import districts
-from blotter.crime.layout import Layout, bundled_layouts
-from blotter.inputs.files import expand
-from blotter.pipeline.synthetic import offenses
+from blotter.crime.analyses.districts import districts
+from blotter.crime.layouts.layout import Layout, bundled_layouts
 from blotter.result import Result
+from blotter.sources.files import expand
+from blotter.tools.synthetic import offenses
 
 RECORDS = 60_000
 

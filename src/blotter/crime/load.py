@@ -15,10 +15,11 @@ from blotter.crime.city_store import CityStore
 from blotter.crime.coverage import Coverage
 from blotter.crime.opening import CityOptions
 from blotter.errors import DataError, UsageError
-from blotter.inputs.files import Input, from_bytes
+from blotter.formats.file import from_bytes
 from blotter.ledger import Ledger
-from blotter.pipeline.options import sort_inputs
 from blotter.result import Result
+from blotter.runner.options import sort_inputs
+from blotter.sources.files import Input
 from blotter.store.store import Store
 from blotter.wording import listed
 
@@ -76,7 +77,7 @@ def load(inputs: Input | Sequence[Input], **options: Any) -> Result:
                 city.intake.finish()
             else:
                 city.take_in()
-            settings = dataclasses.replace(settings, city=city.reading.layout)  # a later page may lack keys
+            settings = dataclasses.replace(settings, city=city.mapping.layout)  # a later page may lack keys
         result = tally.result()
     if settings.output_to:
         settings.output_to.write("changes", result.table)
@@ -84,7 +85,7 @@ def load(inputs: Input | Sequence[Input], **options: Any) -> Result:
 
 
 def _polled(paths: list[Input], options: LoadOptions) -> Iterator[list[Input]]:
-    from blotter.inputs.socrata import pages
+    from blotter.sources.socrata import pages
 
     if len(paths) != 1 or not str(paths[0]).startswith("socrata://"):
         raise UsageError("--follow polls one socrata://domain/id. A topic is followed without it.")
@@ -115,7 +116,7 @@ class _Tally:
             )
         store.settle()
         # Stragglers from years back, and days covered only in part, do not widen the period.
-        coverage = Coverage({day: count for day, count, *_ in days}, 0, 0, city.reading.layout.month_only)
+        coverage = Coverage({day: count for day, count, *_ in days}, 0, 0, city.mapping.layout.month_only)
         whole = [row for row in days if coverage.first_day <= row[0] <= coverage.last_day]
         scope = city.offenses().filtered(options.filters).filters
         start = f"{scope.start} 00:00:00" if scope.start else min(row[2] for row in whole)

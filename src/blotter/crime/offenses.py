@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from blotter.crime.coverage import Coverage
 from blotter.crime.filters import Filters
-from blotter.crime.layout import Layout
-from blotter.crime.mapping import OFFENSES
-from blotter.engines.interface import Dataset
+from blotter.crime.layouts.layout import Layout
+from blotter.crime.layouts.mapping import OFFENSES
+from blotter.engines.interface import Snapshot
 from blotter.errors import DataError
 from blotter.ledger import Ledger
 from blotter.result import Result
@@ -26,7 +26,7 @@ FROM city_offenses GROUP BY 1
 class Offenses:
     """It remembers what it learns of the city, so make a new one when a store has taken more in."""
 
-    dataset: Dataset
+    dataset: Snapshot
     layout: Layout
     sources: list[str]
     codes: dict[str, str] = field(default_factory=dict)

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from blotter.crime.filters import Filters
-from blotter.crime.layout import Layout
-from blotter.crime.mapping import OFFENSES, CityReading
+from blotter.crime.layouts.layout import Layout
+from blotter.crime.layouts.mapping import OFFENSES, CityMapping
+from blotter.crime.layouts.recognition import layout_of_files, read_codes
 from blotter.crime.offenses import Offenses
-from blotter.crime.recognition import layout_of_files, read_codes
 from blotter.engines.interface import Engine
 from blotter.errors import DataError, UsageError
-from blotter.inputs.files import Input
-from blotter.outputs.destinations import Place
-from blotter.pipeline.options import StreamOptions, sort_inputs
 from blotter.result import Result
+from blotter.runner.options import StreamOptions, sort_inputs
+from blotter.sinks.destinations import Place
+from blotter.sources.files import Input
 from blotter.store.store import Store
 from blotter.wording import listed
 
@@ -82,9 +82,9 @@ def _from_files(paths: list[Input], engine: Engine, options: CityOptions) -> Off
     layout, files = layout_of_files(engine.expand(paths), options.city)
     code_files = [] if options.codes is None else engine.expand([options.codes])
     options.protect(files + code_files)
-    reading = CityReading(layout, read_codes(code_files))
-    columns = [name for name in reading.schema.names if name not in options.unread]
-    dataset = engine.load(files, reading, columns, {}, options.byte_counter(files))
+    mapping = CityMapping(layout, read_codes(code_files))
+    columns = [name for name in mapping.schema.names if name not in options.unread]
+    dataset = engine.load(files, mapping, columns, {}, options.byte_counter(files))
     names = [Path(file.name).name for file in files]
     try:
         options.judge(dataset.ledger, dataset.rejects, listed(names, 3))
@@ -95,6 +95,6 @@ def _from_files(paths: list[Input], engine: Engine, options: CityOptions) -> Off
         dataset,
         layout,
         names,
-        reading.codes,
+        mapping.codes,
         columns=tuple(name for name in OFFENSES.names if name in columns),
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from blotter import sql
-from blotter.inputs.parser import Parsed, Reading
+from blotter.formats.parser import Parsed, RecordMapping
 from blotter.ledger import REJECTS, Ledger
 from blotter.store.store import Store
 from blotter.store.versions import superseded
@@ -18,19 +18,23 @@ HELD_BYTES = 1200 << 20  # past this, rows move to a temporary file
 
 class LoadedFiles:
     def __init__(
-        self, batches: Iterable[Parsed], reading: Reading, columns: list[str], lookups: Mapping[str, pa.Table]
+        self,
+        batches: Iterable[Parsed],
+        mapping: RecordMapping,
+        columns: list[str],
+        lookups: Mapping[str, pa.Table],
     ) -> None:
         self.ledger = Ledger()
         self._database = sql.scratch_database()
         self._has_spilled = False
         self._lookups = lookups
-        self._columns = columns or reading.schema.names[:1]
+        self._columns = columns or mapping.schema.names[:1]
         self._held: dict[str, list[pa.Table]] = {"_events": [], "_rejects": [REJECTS.empty_table()]}
         self._replaced: pa.Table | None = None
-        needed, size = list(dict.fromkeys([*self._columns, *reading.key])), 0
+        needed, size = list(dict.fromkeys([*self._columns, *mapping.key])), 0
         for parsed in batches:
             events = parsed.events.select(needed)
-            if reading.key:
+            if mapping.key:
                 events = events.append_column("_row", pa.array(self.ledger.used + np.arange(len(events))))
             if size > HELD_BYTES:
                 self._spill()
@@ -40,9 +44,9 @@ class LoadedFiles:
             size += events.nbytes + parsed.rejects.nbytes
             self.ledger += parsed.ledger
         if not self._held["_events"]:
-            self._held["_events"].append(reading.schema.empty_table())
-        elif reading.key:
-            losers = superseded(self._connect(), "_events", reading.key, "_row", ["_row"])
+            self._held["_events"].append(mapping.schema.empty_table())
+        elif mapping.key:
+            losers = superseded(self._connect(), "_events", mapping.key, "_row", ["_row"])
             self._replaced = losers if len(losers) else None
             self.ledger = self.ledger.replacing(len(losers))
             if not self._has_spilled:  # a key that no query reads has done its work

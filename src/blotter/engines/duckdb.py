@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from blotter.engines.datasets import LoadedFiles
-from blotter.engines.interface import Dataset, Work
+from blotter.engines.interface import BatchSpec, Snapshot
 from blotter.engines.reducer import Reducer
 from blotter.errors import QueryError
-from blotter.inputs.files import File, Input, expand
-from blotter.inputs.parser import Parser, Reading
-from blotter.inputs.reader import OnBytes, read_files
+from blotter.formats.file import File
+from blotter.formats.parser import Parser, RecordMapping
+from blotter.sources.files import Input, expand
+from blotter.sources.reader import OnBytes, read_files
 from blotter.store.progress import Batch
 
 if TYPE_CHECKING:
-    from blotter.inputs.topic import Fetched, Pace
-    from blotter.inputs.watch import TopicWatch
+    from blotter.sources.topic import Fetched, Pace
+    from blotter.sources.watch import TopicWatch
 
 
 class DuckDBEngine:
@@ -33,22 +34,24 @@ class DuckDBEngine:
     def load(
         self,
         files: list[File],
-        reading: Reading,
+        mapping: RecordMapping,
         columns: list[str],
         lookups: Mapping[str, pa.Table],
         on_bytes: OnBytes | None,
-    ) -> Dataset:
-        return LoadedFiles(read_files(files, reading, on_bytes), reading, columns, lookups)
+    ) -> Snapshot:
+        return LoadedFiles(read_files(files, mapping, on_bytes), mapping, columns, lookups)
 
     def reduce_file(
-        self, file: File, number: int, time: int, work: Work, on_bytes: OnBytes | None
+        self, file: File, number: int, time: int, work: BatchSpec, on_bytes: OnBytes | None
     ) -> Iterator[Batch]:
-        return map(Reducer(work).reduce, read_files([file], work.reading, on_bytes, first=number, time=time))
+        return map(Reducer(work).reduce, read_files([file], work.mapping, on_bytes, first=number, time=time))
 
-    def stream(self, watch: "TopicWatch", pace: "Pace", work: Work, commit: Callable[[Batch], None]) -> None:
-        from blotter.inputs.topic import fetch_batches
+    def stream(
+        self, watch: "TopicWatch", pace: "Pace", work: BatchSpec, commit: Callable[[Batch], None]
+    ) -> None:
+        from blotter.sources.topic import fetch_batches
 
-        parser, reducer = Parser(work.reading, watch.topic.name), Reducer(work)
+        parser, reducer = Parser(work.mapping, watch.topic.name), Reducer(work)
 
         def process(fetched: "Fetched") -> None:
             started = time.perf_counter()

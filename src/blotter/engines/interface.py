@@ -8,30 +8,31 @@ from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 
-from blotter.inputs.files import File, Input
-from blotter.inputs.parser import Reading
-from blotter.inputs.reader import OnBytes
+from blotter.formats.file import File
+from blotter.formats.parser import RecordMapping
 from blotter.ledger import Ledger
+from blotter.sources.files import Input
+from blotter.sources.reader import OnBytes
 from blotter.store.definition import Definition
 from blotter.store.progress import Batch
 
 if TYPE_CHECKING:  # a run over files does not import the Kafka client
-    from blotter.inputs.topic import Pace
-    from blotter.inputs.watch import TopicWatch
+    from blotter.sources.topic import Pace
+    from blotter.sources.watch import TopicWatch
 
 
 @dataclass(frozen=True)
-class Work:
+class BatchSpec:
     """What to do to each batch on its way to a store."""
 
-    reading: Reading
+    mapping: RecordMapping
     lookups: Mapping[str, pa.Table]
     definition: Definition
     horizon: Callable[[], datetime | None]  # records before it are skipped
     folders: Mapping[str, Path] = field(default_factory=dict)  # by result: where alone its passing rows go
 
 
-class Dataset(Protocol):
+class Snapshot(Protocol):
     """Records as the table `events`, beside the lookups, with replaced ones left out."""
 
     @property
@@ -55,19 +56,21 @@ class Engine(Protocol):
     def load(
         self,
         files: list[File],
-        reading: Reading,
+        mapping: RecordMapping,
         columns: list[str],
         lookups: Mapping[str, pa.Table],
         on_bytes: OnBytes | None,
-    ) -> Dataset:
+    ) -> Snapshot:
         """`columns` are those that queries will read."""
 
     def reduce_file(
-        self, file: File, number: int, time: int, work: Work, on_bytes: OnBytes | None
+        self, file: File, number: int, time: int, work: BatchSpec, on_bytes: OnBytes | None
     ) -> Iterator[Batch]:
         """`number` and `time` place its records among those of other files and of messages."""
 
-    def stream(self, watch: "TopicWatch", pace: "Pace", work: Work, commit: Callable[[Batch], None]) -> None:
+    def stream(
+        self, watch: "TopicWatch", pace: "Pace", work: BatchSpec, commit: Callable[[Batch], None]
+    ) -> None:
         """Calls `commit` for one batch at a time, in order, and with empty ones while the topic is quiet."""
 
     def close(self) -> None: ...

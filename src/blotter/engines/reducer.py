@@ -7,16 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blotter import sql
-from blotter.engines.interface import Work
+from blotter.engines.interface import BatchSpec
 from blotter.errors import QueryError
-from blotter.inputs.parser import Parsed
+from blotter.formats.parser import Parsed
 from blotter.jobs.source import POSITION
 from blotter.ledger import PAST_RETENTION, Ledger
 from blotter.store.progress import Batch
 
 
 class Reducer:
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: BatchSpec) -> None:
         self._work = work
         self._connection = sql.session(sql.scratch_database())
         for name, table in work.lookups.items():

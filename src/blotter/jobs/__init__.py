@@ -1,1 +1,1 @@
-"""The job file, its SQL checks and the stream planner."""
+"""The job file."""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from blotter.errors import UsageError
-from blotter.jobs.source import FieldType, Source, Strict
+from blotter.jobs.source import FieldType, SourceSpec, Strict
 from blotter.jobs.toml import read_toml, validate
 from blotter.wording import suggest
 
@@ -27,7 +27,7 @@ class Lookup(Strict):
 
 @dataclass(frozen=True)
 class Job(Strict):
-    source: Source
+    source: SourceSpec
     results: dict[str, str]
     description: str = ""
     trigger: str | None = None

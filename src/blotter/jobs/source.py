@@ -43,7 +43,7 @@ class Field(Strict):
 
 
 @dataclass(frozen=True)
-class Source(Strict):
+class SourceSpec(Strict):
     fields: dict[str, Field]
     format: Literal["json", "delimited", "text"] = "json"
     delimiter: str = ","

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from blotter.jobs.job import Job
-from blotter.jobs.plan import Plan
-from blotter.jobs.source import Field, Source
+from blotter.jobs.source import Field, SourceSpec
+from blotter.planner.plans import Plan
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Definition:
 
 def job_identity(job: Job, lookups: Mapping[str, pa.Table]) -> dict[str, Any]:
     """Only settings that were given count, so a release that adds a setting changes no identity."""
-    source = _given(job.source, Source({"": Field()})) | {
+    source = _given(job.source, SourceSpec({"": Field()})) | {
         "fields": [[name, _given(declared, Field())] for name, declared in job.source.fields.items()]
     }
     return {
@@ -49,7 +49,7 @@ def job_identity(job: Job, lookups: Mapping[str, pa.Table]) -> dict[str, Any]:
     }
 
 
-def _given(settings: Source | Field, defaults: Source | Field) -> dict[str, Any]:
+def _given(settings: SourceSpec | Field, defaults: SourceSpec | Field) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if value != getattr(defaults, name)}
 
 

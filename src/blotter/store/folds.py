@@ -5,7 +5,7 @@ from datetime import datetime
 import pyarrow as pa
 
 from blotter import sql
-from blotter.jobs.plan import Plan
+from blotter.planner.plans import Plan
 
 # So many partial rows, and so many batches' worth, may pile up before a merge is considered.
 SPARE_ROWS, SPARE_BATCHES = 250_000, 16

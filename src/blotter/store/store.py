@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from blotter import sql
 from blotter.errors import DataError
-from blotter.jobs.plan import Plan
 from blotter.jobs.source import POSITION
+from blotter.planner.plans import Plan
 from blotter.store.database import close_database, failure, open_database
 from blotter.store.definition import Definition
 from blotter.store.folds import Fold

@@ -14,9 +14,10 @@ from markupsafe import Markup
 from blotter.crime.filters import Filters
 from blotter.errors import BlotterError
 from blotter.result import Result
-from blotter.web import cells, charts, fitting, sheets
-from blotter.web.panels import Panel, Site, query_of
-from blotter.web.twins import csv_of
+from blotter.web.downloads import csv_of
+from blotter.web.drawing import cells, charts, sheets
+from blotter.web.drawing import figures as fitting
+from blotter.web.panels.site import Panel, Site, query_of
 
 HERE = Path(__file__).parent
 PANELS_GO_HERE = Markup("<!-- panels -->")

@@ -12,12 +12,12 @@ from markupsafe import Markup
 
 from blotter.crime.opening import CityOptions, open_offenses
 from blotter.errors import UsageError
-from blotter.inputs.files import Input, as_list
-from blotter.outputs.destinations import Place
-from blotter.outputs.files import replacing
 from blotter.result import Result
-from blotter.web.city import city_site
-from blotter.web.maps import Basemap
+from blotter.sinks.destinations import Place
+from blotter.sinks.files import replacing
+from blotter.sources.files import Input, as_list
+from blotter.web.drawing.maps import Basemap
+from blotter.web.panels.city import city_site
 from blotter.web.rendering import page_around, show, stylesheet
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from blotter.cli.briefing.columns import Cell, day, heading, line, number, widths_for
-from blotter.crime.series import ALL
+from blotter.crime.analyses.series import ALL
 from blotter.result import Result
 
 Periods = list[dict[str, Any]]  # the three rows of one series

@@ -15,11 +15,11 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from blotter import sql
 from blotter.engines.spark.pieces import Piece, share_out
-from blotter.engines.spark.receipts import RECEIPT, open_receipts
+from blotter.engines.spark.reports import REPORT, open_reports
 from blotter.engines.spark.session import SPARK_FAULTS, cause_of, failures
 from blotter.engines.spark.translation import Delegate, Translator
 from blotter.errors import UsageError
-from blotter.inputs.parser import Reading
+from blotter.formats.parser import RecordMapping
 from blotter.ledger import REJECTS, Ledger
 
 ROW = "_row"  # the file's number, then the record's
@@ -27,28 +27,28 @@ RECORD_BITS = 40
 BROADCAST_ROWS = 2_000_000
 
 
-class SparkDataset:
+class SparkSnapshot:
     def __init__(
         self,
         session: SparkSession,
         pieces: list[Piece],
-        reading: Reading,
+        mapping: RecordMapping,
         columns: list[str],
         lookups: Mapping[str, pa.Table],
     ) -> None:
         self._session = session
         self._cached: list[DataFrame] = []
-        shown = pa.schema(map(reading.schema.field, columns or reading.schema.names[:1]))
-        needed = list(dict.fromkeys([*shown.names, *reading.key]))
-        schema = _by_position(pa.schema(map(reading.schema.field, needed)))
-        task = partial(_parse, reading, needed)
+        shown = pa.schema(map(mapping.schema.field, columns or mapping.schema.names[:1]))
+        needed = list(dict.fromkeys([*shown.names, *mapping.key]))
+        schema = _by_position(pa.schema(map(mapping.schema.field, needed)))
+        task = partial(_parse, mapping, needed)
         rows = self._cache(share_out(session, pieces, task, schema.append(pa.field(ROW, pa.int64()))))
-        receipts = open_receipts(rows.where(F.col(RECEIPT).isNotNull()).select(RECEIPT).toArrow())
+        receipts = open_reports(rows.where(F.col(REPORT).isNotNull()).select(REPORT).toArrow())
         self.ledger = sum((ledger for ledger, _ in receipts), Ledger())
         self._rejects = pa.concat_tables([REJECTS.empty_table(), *(rejects for _, rejects in receipts)])
         events = rows.where(F.col(ROW).isNotNull())
-        if reading.key:
-            events = self._latest(events, [schema.names[needed.index(name)] for name in reading.key])
+        if mapping.key:
+            events = self._latest(events, [schema.names[needed.index(name)] for name in mapping.key])
         frames = {"events": events}
         for name, table in lookups.items():
             plain = _by_position(table.schema)
@@ -116,9 +116,9 @@ def _as_function(delegate: Delegate) -> Any:
     return evaluate
 
 
-def _parse(reading: Reading, needed: list[str], pieces: Iterator[Piece]) -> Iterator[Any]:
+def _parse(mapping: RecordMapping, needed: list[str], pieces: Iterator[Piece]) -> Iterator[Any]:
     for piece in pieces:
-        for parsed in piece.read(reading):
+        for parsed in piece.read(mapping):
             events = parsed.events.select(needed)
             rows = parsed.events["_offset"].to_numpy() + (piece.number << RECORD_BITS)
             yield events.rename_columns(_by_position(events.schema).names).append_column(ROW, pa.array(rows))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from blotter.engines.interface import Dataset, Work
-from blotter.engines.spark.dataset import SparkDataset
+from blotter.engines.interface import BatchSpec, Snapshot
+from blotter.engines.spark.dataset import SparkSnapshot
 from blotter.engines.spark.hadoop import HadoopPath
 from blotter.engines.spark.pieces import Piece, pieces_of, share_out
 from blotter.engines.spark.reduction import Reduction
@@ -24,14 +24,15 @@ from blotter.engines.spark.session import (
 from blotter.engines.spark.settings import check_settings
 from blotter.engines.spark.translation import Translator
 from blotter.errors import DataError, UsageError
-from blotter.inputs.files import File, Input, expand, files_at
-from blotter.inputs.parser import Reading
-from blotter.inputs.reader import OnBytes
+from blotter.formats.file import File
+from blotter.formats.parser import RecordMapping
+from blotter.sources.files import Input, expand, files_at
+from blotter.sources.reader import OnBytes
 from blotter.store.progress import Batch
 
 if TYPE_CHECKING:
-    from blotter.inputs.topic import Pace
-    from blotter.inputs.watch import TopicWatch
+    from blotter.sources.topic import Pace
+    from blotter.sources.watch import TopicWatch
 
 # Hadoop could read some of these, but they mean here what they mean on the embedded engine.
 NOT_HADOOP = ("socrata://", "http://", "https://", "ftp://")
@@ -41,7 +42,7 @@ class SparkEngine:
     def __init__(self, master: str | None, conf: Mapping[str, str]) -> None:
         self._master = master
         self._conf = {name: str(value) for name, value in conf.items()}
-        self._datasets: list[SparkDataset] = []
+        self._datasets: list[SparkSnapshot] = []
         check_settings(self._conf)
 
     @cached_property
@@ -74,36 +75,38 @@ class SparkEngine:
     def load(
         self,
         files: list[File],
-        reading: Reading,
+        mapping: RecordMapping,
         columns: list[str],
         lookups: Mapping[str, pa.Table],
         on_bytes: OnBytes | None,
-    ) -> Dataset:
+    ) -> Snapshot:
         session = self._session
         with failures():
             suggest_shuffle_partitions(session, self._conf, cores(session))
             self._datasets.append(
-                SparkDataset(session, pieces_of(session, files, reading), reading, columns, lookups)
+                SparkSnapshot(session, pieces_of(session, files, mapping), mapping, columns, lookups)
             )
         if on_bytes:
             on_bytes(sum(file.size for file in files))
         return self._datasets[-1]
 
     def reduce_file(
-        self, file: File, number: int, time: int, work: Work, on_bytes: OnBytes | None
+        self, file: File, number: int, time: int, work: BatchSpec, on_bytes: OnBytes | None
     ) -> Iterator[Batch]:
         """A piece for each core at a time, which bounds what the driver holds."""
         session = self._session
         with failures(), closing(Reduction(session, work)) as reduction:
-            pieces, count = pieces_of(session, [file], work.reading, number), cores(session)
+            pieces, count = pieces_of(session, [file], work.mapping, number), cores(session)
             suggest_shuffle_partitions(session, self._conf, count)
             for wave in (pieces[start : start + count] for start in range(0, len(pieces), count)):
-                task = partial(_reduce_pieces, work.reading, time, reduction.task())
+                task = partial(_reduce_pieces, work.mapping, time, reduction.task())
                 yield reduction.collect(share_out(session, wave, task, reduction.schema))
                 if on_bytes:
                     on_bytes(sum(piece.size for piece in wave))
 
-    def stream(self, watch: "TopicWatch", pace: "Pace", work: Work, commit: Callable[[Batch], None]) -> None:
+    def stream(
+        self, watch: "TopicWatch", pace: "Pace", work: BatchSpec, commit: Callable[[Batch], None]
+    ) -> None:
         from blotter.engines.spark.stream import Stream
 
         session = self._session
@@ -118,5 +121,7 @@ class SparkEngine:
             self._datasets.pop().release()
 
 
-def _reduce_pieces(reading: Reading, time: int, reduce: Callable[..., Any], pieces: Iterator[Piece]) -> Any:
-    return reduce(parsed for piece in pieces for parsed in piece.read(reading, time))
+def _reduce_pieces(
+    mapping: RecordMapping, time: int, reduce: Callable[..., Any], pieces: Iterator[Piece]
+) -> Any:
+    return reduce(parsed for piece in pieces for parsed in piece.read(mapping, time))

@@ -12,15 +12,15 @@ import pyarrow as pa
 from pyspark import SparkFiles
 from pyspark.sql import DataFrame, SparkSession
 
+from blotter import limits
 from blotter.engines.spark.hadoop import HadoopPath
-from blotter.engines.spark.receipts import open_receipts, run_on_executors
+from blotter.engines.spark.reports import open_reports, run_on_executors
 from blotter.engines.spark.session import cores, is_local
-from blotter.inputs import limits
-from blotter.inputs.files import File
-from blotter.inputs.parser import Parsed, Reading
-from blotter.inputs.reader import read_span
-from blotter.inputs.scanning import Span
-from blotter.inputs.splitting import split
+from blotter.formats.file import File
+from blotter.formats.parser import Parsed, RecordMapping
+from blotter.formats.scanning import Span
+from blotter.sources.reader import read_span
+from blotter.sources.splitting import split
 from blotter.sql import temporary_folder
 
 SMALLEST_PIECE, LARGEST_PIECE = 16 * limits.MEBIBYTE, 128 * limits.MEBIBYTE
@@ -40,18 +40,20 @@ class Piece:
     def size(self) -> int:
         return self.span.end - self.span.start if self.span else self.file.size
 
-    def read(self, reading: Reading, time: int = 0) -> Iterator[Parsed]:
+    def read(self, mapping: RecordMapping, time: int = 0) -> Iterator[Parsed]:
         file = self.file
         if self.is_frame:
             with file.open() as stream:
                 file = replace(file, frame=pa.ipc.open_stream(stream).read_all())
-        return read_span(file, self.span, reading, self.number, time)
+        return read_span(file, self.span, mapping, self.number, time)
 
 
-def pieces_of(session: SparkSession, files: list[File], reading: Reading, first: int = 0) -> list[Piece]:
+def pieces_of(
+    session: SparkSession, files: list[File], mapping: RecordMapping, first: int = 0
+) -> list[Piece]:
     def on_executors(calls: Sequence[Callable[[], Item]]) -> list[Item]:
         frame = share_out(session, calls, lambda own: (call() for call in own))
-        return open_receipts(frame.toArrow())
+        return open_reports(frame.toArrow())
 
     share = -(-sum(file.size for file in files) // cores(session))
     size = min(max(share, SMALLEST_PIECE), LARGEST_PIECE)
@@ -59,7 +61,7 @@ def pieces_of(session: SparkSession, files: list[File], reading: Reading, first:
     return [
         Piece(sent, number, span, file.frame is not None)
         for number, (file, sent) in enumerate(zip(files, reachable, strict=True), first)
-        for span in split(file, sent, reading.source, size, on_executors)
+        for span in split(file, sent, mapping.source, size, on_executors)
     ]
 
 

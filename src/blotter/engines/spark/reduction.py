@@ -14,16 +14,16 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from blotter import sql
-from blotter.engines.interface import Work
+from blotter.engines.interface import BatchSpec
 from blotter.engines.reducer import Reducer
 from blotter.engines.spark.hadoop import HadoopPath
-from blotter.engines.spark.receipts import RECEIPT, open_receipts
+from blotter.engines.spark.reports import REPORT, open_reports
 from blotter.engines.spark.session import is_local
-from blotter.inputs.parser import Parsed
-from blotter.jobs.checks import Binder
-from blotter.jobs.plan import PASS_ORDER, Plan
+from blotter.formats.parser import Parsed
 from blotter.ledger import Ledger
-from blotter.outputs.parts import write_draft
+from blotter.planner.checks import Binder
+from blotter.planner.plans import PASS_ORDER, Plan
+from blotter.sinks.parts import write_draft
 from blotter.store.progress import Batch
 
 FOLD = "_fold"  # which fold a row belongs to; each has columns of its own
@@ -33,9 +33,9 @@ HELD_ROWS = 500_000  # of one result, in one task
 class Reduction:
     """The driver's side."""
 
-    def __init__(self, session: SparkSession, work: Work) -> None:
+    def __init__(self, session: SparkSession, work: BatchSpec) -> None:
         self._work = work
-        binder = Binder({"events": work.reading.schema} | {n: t.schema for n, t in work.lookups.items()})
+        binder = Binder({"events": work.mapping.schema} | {n: t.schema for n, t in work.lookups.items()})
         plans = (plan for plan in work.definition.plans if plan.kind == "fold")
         self._folds = [
             _Fold(number, plan, binder.schema(plan.batch_sql)) for number, plan in enumerate(plans)
@@ -43,7 +43,7 @@ class Reduction:
         self.schema = pa.schema(
             [pa.field(FOLD, pa.int32()), *(column for fold in self._folds for column in fold.columns)]
         )
-        self._keys = [FOLD, RECEIPT, *(fold.column(key) for fold in self._folds for key in fold.plan.keys)]
+        self._keys = [FOLD, REPORT, *(fold.column(key) for fold in self._folds for key in fold.plan.keys)]
         self._merges = [
             F.expr(f"{merge}({fold.column(name)}) AS {fold.column(name)}")
             for fold in self._folds
@@ -65,14 +65,14 @@ class Reduction:
 
     def task(self) -> Callable[[Iterable[Parsed]], Iterator[Any]]:
         """For `run_on_executors`, with `schema`. It knows the retention's horizon as it is now."""
-        bare = Work(self._work.reading, {}, self._work.definition, lambda: None)
+        bare = BatchSpec(self._work.mapping, {}, self._work.definition, lambda: None)
         return _Task(bare, self._lookups, self._work.horizon(), self._folds, self._folders)
 
     def collect(self, rows: DataFrame) -> Batch:
         if self._folds:
             rows = rows.groupBy(*self._keys).agg(*self._merges or [F.count("*")])
         table = rows.toArrow()
-        batch = _combined(open_receipts(table))
+        batch = _combined(open_reports(table))
         merged = {fold.plan.name: fold.rows_in(table) for fold in self._folds}
         return replace(batch, reduced=batch.reduced | merged)
 
@@ -108,7 +108,7 @@ class _Fold:
 
 @dataclass(frozen=True)
 class _Task:
-    work: Work
+    work: BatchSpec
     lookups: Broadcast[dict[str, pa.Table]]
     horizon: datetime | None
     folds: list[_Fold]

@@ -20,17 +20,17 @@ from confluent_kafka import KafkaException, TopicPartition
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.streaming.query import StreamingQuery
 
-from blotter.engines.interface import Work
+from blotter.engines.interface import BatchSpec
 from blotter.engines.spark.client import java_properties
 from blotter.engines.spark.messages import COLUMNS, TIMES, parse_messages
-from blotter.engines.spark.receipts import run_on_executors
 from blotter.engines.spark.reduction import Reduction
+from blotter.engines.spark.reports import run_on_executors
 from blotter.engines.spark.session import SPARK_FAULTS, cause_of, cores
 from blotter.engines.spark.settings import ARROW_BYTES
 from blotter.errors import DataError, QueryError
-from blotter.inputs.topic import IDLE_SECONDS, MAX_BATCH, Pace, open_consumer
-from blotter.inputs.watch import TopicWatch
 from blotter.kafka.properties import without_secrets
+from blotter.sources.topic import IDLE_SECONDS, MAX_BATCH, Pace, open_consumer
+from blotter.sources.watch import TopicWatch
 from blotter.sql import temporary_folder
 from blotter.store.progress import Batch
 
@@ -53,7 +53,7 @@ class Stream:
         session: SparkSession,
         watch: TopicWatch,
         pace: Pace,
-        work: Work,
+        work: BatchSpec,
         commit: Callable[[Batch], None],
     ) -> None:
         self._session, self._watch, self._pace, self._work, self._commit = session, watch, pace, work, commit
@@ -142,7 +142,7 @@ class Stream:
             started = time.perf_counter()
             outcome: Batch | Exception
             try:
-                task = partial(parse_messages, self._work.reading, name, self._reduction.task())
+                task = partial(parse_messages, self._work.mapping, name, self._reduction.task())
                 batch = self._reduction.collect(run_on_executors(messages, task, self._reduction.schema))
                 outcome = replace(batch, seconds=time.perf_counter() - started)
             except Exception as error:

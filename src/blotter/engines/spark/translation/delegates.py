@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from blotter import sql
 from blotter.engines.spark.translation.values import Refused, Value
-from blotter.inputs.batch import whole
+from blotter.values.batch import whole
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The analyses of a city, one in each module."""

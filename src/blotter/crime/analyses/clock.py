@@ -1,0 +1,75 @@
+"""When in the week offenses happen."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from itertools import product
+from typing import Any
+
+import pyarrow as pa
+
+from blotter.crime.analyses.timeline import Timeline, daily_timeline
+from blotter.crime.offenses import Offenses
+from blotter.crime.opening import analyze
+from blotter.crime.statistics.periods import Window
+from blotter.errors import DataError
+from blotter.result import Result
+from blotter.sources.files import Input
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+EVEN_WEEKS = 20  # from here on, one Monday more or less hardly shows
+
+BY_HOUR = """
+SELECT isodow(occurred_at) AS weekday, hour(occurred_at) AS hour, count(*) AS total,
+       count(CASE WHEN hour(occurred_at) * 60 + minute(occurred_at) IN (0, 1, 720) THEN 1 END) AS placeholders
+FROM offenses WHERE occurred_at IS NOT NULL GROUP BY 1, 2
+"""
+
+
+def clock(inputs: Input | Sequence[Input], **options: Any) -> Result:
+    """Counts for the 168 hours of the week, Monday first, and how many bear a placeholder for a time."""
+    return analyze(clock_report, inputs, **options)
+
+
+def clock_report(offenses: Offenses) -> Result:
+    timeline = daily_timeline(offenses, "clock")
+    found = {(row["weekday"], row["hour"]): row for row in offenses.query(BY_HOUR).to_pylist()}
+    total, doubtful = (sum(row[name] for row in found.values()) for name in ("total", "placeholders"))
+    if not total:
+        raise DataError(f"No dated record is left by the filters ({offenses.filters}); {timeline}.")
+    if doubtful == total and not any(hour for _, hour in found):
+        raise DataError(
+            f"All {total:,} records are timed at midnight, so they hold dates only, and clock needs "
+            "times of day. If another column holds the time, name it in a layout file."
+        )
+    days = _days(timeline)
+    seen = {day.isoweekday() for day in days} | {weekday for weekday, _ in found}
+    hours = list(product(range(1, 8), range(24)))
+
+    def column(name: str) -> pa.Array:
+        counts = (found.get(hour, {name: 0})[name] if hour[0] in seen else None for hour in hours)
+        return pa.array(counts, pa.int64())
+
+    table = pa.table(
+        {
+            "weekday": [WEEKDAYS[weekday - 1] for weekday, _ in hours],
+            "hour": [hour for _, hour in hours],
+            "count": column("total"),
+            "placeholders": column("placeholders"),
+        }
+    )
+    notes = [
+        f"{doubtful:,} of {total:,} times ({doubtful / total:.1%}) are 00:00, 00:01 or 12:00, which are "
+        "probably placeholders for an unknown time. They are counted in their hours."
+    ]
+    if len(seen) < 7:
+        notes.append(f"A full grid needs 7 days, but {timeline}. Blank means unknown, not zero.")
+    elif len(days) < 7 * EVEN_WEEKS and len(days) % 7:
+        notes.append(
+            f"The {len(days)} days are not whole weeks, so some weekdays occur once more than others."
+        )
+    return offenses.result({"clock": table}, *notes, placeholder_share=doubtful / total)
+
+
+def _days(timeline: Timeline) -> list[date]:
+    days = (timeline.span.start + timedelta(step) for step in range(timeline.span.days))
+    return [day for day in days if timeline.known_days(Window(day, day))]

@@ -1,0 +1,71 @@
+"""The district report."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median
+from typing import Any
+
+import pyarrow as pa
+
+from blotter.crime.coverage import month_end
+from blotter.crime.offenses import Offenses
+from blotter.crime.opening import analyze
+from blotter.errors import DataError
+from blotter.result import Result
+from blotter.sources.files import Input
+
+# A record with no incident number is an incident of its own.
+TOTALS = """
+SELECT district, count(*) AS crimes_total, avg(lat) AS lat, avg(lng) AS lng,
+       count(DISTINCT incident_id) + count(*) - count(incident_id) AS incidents
+FROM offenses WHERE district IS NOT NULL GROUP BY district
+"""
+BY_MONTH = """
+SELECT district, CAST(date_trunc('month', day) AS DATE) AS month, sum(total) AS total
+FROM (SELECT district, CAST(occurred_at AS DATE) AS day, count(*) AS total FROM offenses GROUP BY 1, 2)
+GROUP BY 1, 2
+"""
+BY_TYPE = "SELECT district, offense_type, count(*) AS total FROM offenses GROUP BY 1, 2"
+
+
+def districts(inputs: Input | Sequence[Input], **options: Any) -> Result:
+    """For each district: its offenses in all and in a typical month, its commonest types and its center."""
+    return analyze(district_report, inputs, unread=("offense_id", "description", "code"), **options)
+
+
+def district_report(offenses: Offenses) -> Result:
+    coverage = offenses.coverage
+    if coverage.without_district == coverage.total:
+        raise DataError(
+            f"No record of {offenses.layout.title} has a district, so there is no district report. "
+            "If a column holds one, name it in a layout file. The other analyses work for the whole city."
+        )
+    totals = offenses.query(TOTALS).sort_by("district")
+    names = totals["district"].to_pylist()
+    months = [month for month in coverage.complete_months if offenses.filters.covers(month, month_end(month))]
+    monthly = {(district, month): total for district, month, total in _rows(offenses.query(BY_MONTH))}
+    typical = [
+        median(monthly.get((name, month), 0) for month in months) if months else None for name in names
+    ]
+
+    commonest = defaultdict(list)
+    ranked = (
+        offenses.query(BY_TYPE).drop_null().sort_by([("total", "descending"), ("offense_type", "ascending")])
+    )
+    for district, offense_type, _ in _rows(ranked):
+        commonest[district].append(offense_type)
+
+    report = totals.add_column(2, "crimes_monthly", pa.array(typical, pa.float64())).add_column(
+        3,
+        "frequent_crime_types",
+        pa.array([", ".join(commonest[name][:3]) or None for name in names], pa.string()),
+    )
+    note = "No month is complete, so crimes_monthly is empty."
+    if months:
+        span = f"{months[0]:%Y-%m}" + (f" to {months[-1]:%Y-%m}" if len(months) > 1 else "")
+        note = f"crimes_monthly is the median over {len(months)} complete month{'s' * (len(months) > 1)} ({span})."
+    return offenses.result({"districts": report}, note)
+
+
+def _rows(table: pa.Table) -> "zip[tuple[Any, ...]]":
+    return zip(*table.to_pydict().values(), strict=True)

@@ -1,0 +1,1 @@
+"""How each city's export maps to the offenses table."""

@@ -1,0 +1,129 @@
+"""Choosing the layout for what a user gives, and the offense codes that go with it."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from blotter.crime.layouts.layout import Layout, find_layout, recognize
+from blotter.crime.layouts.mapping import CityMapping, plain
+from blotter.errors import DataError, UsageError
+from blotter.formats.file import File, from_bytes
+from blotter.formats.names import locate
+from blotter.formats.parser import Parser
+from blotter.kafka.client import Topic
+from blotter.planner.checks import Binder, check_query
+from blotter.sinks.destinations import Place
+from blotter.sources.lookups import text_tables
+from blotter.sources.reader import column_names, readable
+from blotter.values.batch import Records, whole
+from blotter.wording import listed
+
+log = logging.getLogger("blotter")
+
+CONSEQUENCES = {
+    "id": "repeated records cannot be found",
+    "incident": "incidents cannot be told apart",
+    "code": "repeated records cannot be found",
+    "district": "records count for the city alone",
+    "offense_type": "records have no type",
+    "lat": "records have no position",
+}
+
+
+def layout_of_files(files: list[File], city: Place | Layout | None) -> tuple[Layout, list[File]]:
+    """The layout, and the files to read with it."""
+    names = {file.name: column_names(file) for file in files}
+    recognized = {name: layout for name, columns in names.items() if (layout := recognize(columns))}
+    if city is None and len({layout.name for layout in recognized.values()}) > 1:
+        found = listed(f"{name} ({layout.name})" for name, layout in recognized.items())
+        raise DataError(f"These files have different layouts: {found}. Give one city's at a time.")
+    layout = _named(city) or next(iter(recognized.values()), None)
+    if layout is None:
+        from blotter.crime.layouts.proposal import proposal_for
+
+        raise proposal_for(files)
+    files = readable(files, layout.source())
+    _warn_of_missing(layout, {file.name: names[file.name] for file in files})
+    return layout, files
+
+
+def mapping_of_topic(
+    topic: Topic, properties: Mapping[str, str], city: Place | Layout | None, codes: Mapping[str, str]
+) -> CityMapping:
+    """From the keys of the topic's first messages."""
+    from blotter.formats.json_objects import keys_in
+    from blotter.sources.topic import sample_messages
+    from blotter.values.text import decode
+
+    messages = sample_messages(topic, properties)
+    keys = keys_in(decode(messages, None))
+    if len(messages) and not keys:
+        raise DataError(
+            f"The messages of {topic.name} are not JSON objects. Send them with `blotter produce --as json`."
+        )
+    layout = _named(city) or recognize(keys)
+    if layout is None and not keys:
+        raise DataError(
+            f"The topic {topic.name} is empty, so its layout cannot be told. Name it with --city."
+        )
+    if layout is None:
+        from blotter.crime.layouts.proposal import proposal_for
+
+        raise proposal_for([from_bytes(topic.name, b"[%s]" % b",".join(messages.to_pylist()))])
+    mapping = CityMapping(layout, codes)
+    if keys:
+        if not locate({"date": layout.names_of("date")}, keys):
+            raise DataError(
+                f"The messages of {topic.name} have no {layout.names_of('date')[0]}. They have: {listed(keys)}."
+            )
+        sample = Parser(mapping, topic.name).learn_from(Records(messages, np.arange(len(messages))))
+        mapping.source = mapping.adapt(mapping.source, sample)
+    return mapping
+
+
+def read_codes(files: list[File]) -> dict[str, str]:
+    """Each offense code's name. Where a code is listed twice, the first row is the one in use."""
+    codes: dict[str, str] = {}
+    for file in files:
+        for table in text_tables(file):
+            wanted = {
+                "code": ["CODE", "OFFENSE_CODE"],
+                "name": ["NAME", "OFFENSE_DESCRIPTION", "DESCRIPTION"],
+            }
+            places = locate(wanted, table.column_names)
+            if len(places) < 2:
+                raise DataError(
+                    f"{file.name} needs the columns CODE and NAME. It has: {listed(table.column_names)}."
+                )
+            for code, name in zip(
+                *(plain(whole(table[index])).to_pylist() for index in places.values()), strict=True
+            ):
+                if code and name:
+                    codes.setdefault(code, name)
+    return codes
+
+
+def _named(city: Place | Layout | None) -> Layout | None:
+    if city is None or isinstance(city, Layout):
+        return city
+    layout = find_layout(city)
+    labels = {"labels": pa.schema({"value": pa.string()})}
+    for role, expression in layout.cleanup.items():
+        check_query(f"The layout's cleanup.{role}", f"SELECT ({expression}) FROM labels", Binder(labels))
+    if layout.date_format and not Binder(labels).knows_format(layout.date_format):
+        raise UsageError(
+            f"The layout's date_format, {layout.date_format}, is not one that DuckDB's strptime knows."
+        )
+    return layout
+
+
+def _warn_of_missing(layout: Layout, names: Mapping[str, Sequence[str]]) -> None:
+    wanted = {str(role): layout.names_of(role) for role in layout.columns}
+    found = {name: locate(wanted, columns) for name, columns in names.items() if columns}
+    untyped = {} if "offense_type" in wanted else {"description": CONSEQUENCES["offense_type"]}
+    for role, consequence in (CONSEQUENCES | untyped).items():
+        lacking = [name for name, roles in found.items() if role in wanted and role not in roles]
+        if lacking and not (role == "lat" and "point" in wanted):
+            log.warning("%s has no column %s, so %s.", listed(lacking, 2), wanted[role][0], consequence)

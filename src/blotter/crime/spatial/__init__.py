@@ -1,0 +1,1 @@
+"""Counting offenses on a grid of hexagons."""

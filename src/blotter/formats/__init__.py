@@ -1,0 +1,1 @@
+"""From raw records to columns, and a verdict on each record."""

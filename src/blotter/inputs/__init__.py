@@ -1,1 +1,0 @@
-"""Files, topics and portals, turned into typed records and rejects."""

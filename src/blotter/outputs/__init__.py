@@ -1,1 +1,0 @@
-"""Results to the console, to files and to Kafka."""

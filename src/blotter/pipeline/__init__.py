@@ -1,1 +1,0 @@
-"""Running a job, producing to a topic, and tuning."""

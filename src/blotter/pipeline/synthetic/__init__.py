@@ -1,7 +1,0 @@
-"""Made-up ticks, calls and offenses. The same count and seed always give the same records."""
-
-from blotter.pipeline.synthetic.city import offense_block, offenses
-from blotter.pipeline.synthetic.columns import BLOCK
-from blotter.pipeline.synthetic.feeds import call_block, tick_block
-
-__all__ = ["BLOCK", "call_block", "offense_block", "offenses", "tick_block"]

@@ -1,0 +1,1 @@
+"""Checking a result's SQL, and choosing how a stream keeps it up to date."""

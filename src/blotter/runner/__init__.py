@@ -1,0 +1,1 @@
+"""The one wiring of a run: sources, engine, store and sinks."""

@@ -1,0 +1,62 @@
+"""Looking at some of a file's values, to draft a job or a layout or to type a lookup."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blotter.formats.file import File
+from blotter.formats.names import normalized
+from blotter.formats.parser import Parsed, RecordMapping
+from blotter.jobs.source import POSITION, Field, FieldType, SourceSpec
+from blotter.sources.reader import column_names, read_files
+from blotter.values.batch import Verdicts
+from blotter.values.fields import to_field, with_conventions
+
+GUESSES: tuple[FieldType, ...] = ("integer", "double", "date", "timestamp", "boolean")
+SAMPLE_ROWS = 20_000
+
+
+def read_as_text(file: File, names: list[str]) -> Iterator[Parsed]:
+    """The named columns, with no other in `events`."""
+    first_spellings = {normalized(name): name for name in reversed(names)}
+    names = [first_spellings[name] for name in dict.fromkeys(map(normalized, names)) if name]
+    fields = {f"column{index}": Field(columns=(name,)) for index, name in enumerate(names)}
+    for parsed in read_files([file], RecordMapping(SourceSpec(fields))) if names else ():
+        text = parsed.events.drop_columns(POSITION.names).rename_columns([name.strip() for name in names])
+        yield replace(parsed, events=text)
+
+
+def sample_table(file: File) -> pa.Table:
+    first = next(read_as_text(file, column_names(file)), None)
+    return pa.table({}) if first is None else first.events[:SAMPLE_ROWS]
+
+
+def guess_type(text: pa.Array, *, tolerance: float = 0) -> FieldType:
+    """The first type that the values fit. Numbers with leading zeros are codes, and stay text."""
+    text = text.drop_null()
+    is_code = pc.match_substring_regex(text, r"^\s*(0\d+|\d{19,})\s*$").true_count
+    for kind in GUESSES if len(text) and not is_code else ():
+        verdicts = Verdicts(len(text))
+        source = SourceSpec({"value": Field(kind)}, date_order="month_first")
+        to_field(text, "value", with_conventions(source, {"value": text}, None), verdicts)
+        # 10.0 would fit an integer and 00:00 a date, but the next value might not.
+        spelled_wider = {"integer": r"\.\d*\s*$", "date": ":"}.get(kind)
+        if spelled_wider and pc.match_substring_regex(text, spelled_wider).true_count > tolerance * len(text):
+            continue
+        if verdicts.ledger().rejected <= tolerance * len(text):
+            return kind
+    return "text"
+
+
+def order_setting(text: pa.Array) -> list[str]:
+    """The line of TOML that says how to read dates such as 1/2/24, if there are any."""
+    if not pc.match_substring_regex(text, dates.DAY_AND_MONTH).true_count:
+        return []
+    order = dates.date_order(text)
+    return [
+        f'date_order = "{order}"'
+        if order
+        else '# date_order = "month_first"  # or "day_first": the sample cannot tell'
+    ]

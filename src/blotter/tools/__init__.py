@@ -1,0 +1,1 @@
+"""The commands around a job: produce, tune, new, broker, and synthetic data."""

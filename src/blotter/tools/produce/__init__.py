@@ -1,0 +1,1 @@
+"""Sending records to a topic."""

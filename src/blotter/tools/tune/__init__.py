@@ -1,0 +1,1 @@
+"""Measuring how a stream's settings change its speed."""

@@ -1,0 +1,1 @@
+"""Dates, numbers and text: from a column as it was spelled to a typed one."""

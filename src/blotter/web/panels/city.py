@@ -1,0 +1,105 @@
+"""The panels of a city."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from blotter.crime.analyses.alerts import alert_report
+from blotter.crime.analyses.audit import audit_report
+from blotter.crime.analyses.clock import clock_report
+from blotter.crime.analyses.compstat import compstat_report
+from blotter.crime.analyses.districts import district_report
+from blotter.crime.analyses.hotspots import hotspot_report
+from blotter.crime.filters import Filters
+from blotter.crime.offenses import Offenses
+from blotter.result import Result
+from blotter.web.drawing.maps import Basemap, Map
+from blotter.web.panels.feed import Feed
+from blotter.web.panels.headline import SharedTrend, headline, trend_or_days
+from blotter.web.panels.job import feed_panels
+from blotter.web.panels.site import Lane, Panel, Site
+
+Opener = Callable[[], AbstractContextManager[Offenses]]
+Analysis = Callable[[Offenses], Result]
+
+# The other columns sum over neighbors, from which a hidden cell could be worked out.
+MAP_COLUMNS = ["cell", "district", "lat", "lng", "count", "hot", "spot"]
+CROWDED = "Perhaps a station, a hospital or a geocoder's default. The audit command lists the points."
+
+
+def city_site(title: str, opener: Opener, basemap: Basemap, feed: Feed | None = None) -> Site:
+    def panel(
+        path: str, title: str, analysis: Analysis, lane: Lane = Lane.SLOW, filtered: bool = True
+    ) -> Panel:
+        return Panel(
+            path, title, f"{path}.html", partial(_analyze, opener, analysis), lane, filtered, least_seconds=5
+        )
+
+    trend = SharedTrend()
+    frame = [
+        Panel("filters", "Filters", "filters.html", partial(_choices, opener)),
+        panel("scope", "Source", _scope, Lane.QUICK),
+    ]
+    views = [
+        panel("headline", "Headline", partial(headline, trend), Lane.QUICK),
+        panel("trend", "Trend", partial(trend_or_days, trend), Lane.QUICK),
+        panel("alerts", "Alerts", alert_report),
+        panel("compstat", "CompStat", compstat_report),
+        panel("hotspots", "Hot spots", partial(_hotspots, basemap)),
+        panel("clock", "Clock", clock_report),
+        panel("districts", "Districts", _districts),
+        panel("audit", "Audit", _audit, filtered=False),
+    ]
+    if feed:
+        status, health = feed_panels(feed)
+        frame, views = [status, *frame], [*views, health]
+    return Site("city", title, frame, views, feed)
+
+
+def _analyze(opener: Opener, analysis: Analysis, filters: Filters) -> Result:
+    with opener() as whole:
+        offenses = whole.filtered(filters)
+        result = analysis(offenses)
+        drawing = {"_unit": offenses.layout.unit, "_said_elsewhere": offenses.result({}).notes}
+        return replace(result, facts=result.facts | drawing)
+
+
+def _choices(opener: Opener, filters: Filters) -> Result:
+    """It must work with a wrong filter too, or nobody could put that right."""
+    with opener() as city:
+        tables = {
+            "districts": pa.table({"district": pa.array(city.values_of("district"), pa.string())}),
+            "types": pa.table({"type": pa.array(city.values_of("offense_type"), pa.string())}),
+        }
+        return Result(tables, city.ledger)
+
+
+def _scope(offenses: Offenses) -> Result:
+    return offenses.result({})
+
+
+def _hotspots(basemap: Basemap, offenses: Offenses) -> Result:
+    result = hotspot_report(offenses, all_cells=True, for_map=True)
+    cells, spots = result["hotspots"], result["spots"]
+    drawn = Map(cells, spots, basemap, offenses.values_of("district")) if len(cells) else None
+    tables = {"hotspots": cells.select(MAP_COLUMNS), "spots": spots}
+    return replace(result, tables=tables, facts=result.facts | {"_map": drawn})
+
+
+def _districts(offenses: Offenses) -> Result:
+    """Without the centers: under a narrow filter, a center is the position of one offense."""
+    result = district_report(offenses)
+    return replace(result, tables={"districts": result.table.drop_columns(["lat", "lng"])})
+
+
+def _audit(offenses: Offenses) -> Result:
+    """Without the crowded points' coordinates, which could place offenses that stay off maps."""
+    result = audit_report(offenses)
+    rows = [
+        row | {"finding": CROWDED} if row["check"] == "at crowded points" and row["records"] else row
+        for row in result.table.to_pylist()
+    ]
+    return replace(result, tables={"audit": pa.Table.from_pylist(rows, result.table.schema)})

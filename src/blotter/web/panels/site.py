@@ -1,0 +1,59 @@
+"""A dashboard is a list of panels. Each is an analysis, and the template that draws its result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from urllib.parse import urlencode
+
+from blotter.crime.filters import Filters
+from blotter.result import Result
+from blotter.web.panels.feed import Feed
+
+
+class Lane(Enum):
+    """Panels are computed in lanes, so that a slow one never holds up a quick one."""
+
+    CLOCK = auto()  # costs nothing, and changes as time passes
+    QUICK = auto()
+    SLOW = auto()
+
+
+@dataclass(frozen=True)
+class Panel:
+    path: str
+    title: str
+    template: str
+    compute: Callable[[Filters], Result]
+    lane: Lane = Lane.SLOW
+    is_filtered: bool = True
+    least_seconds: float = 0  # between refreshes, while the stream is behind
+
+    @property
+    def id(self) -> str:
+        return self.path.replace("/", "-")
+
+    def heeded(self, filters: Filters) -> Filters:
+        return filters if self.is_filtered else Filters()
+
+
+@dataclass(frozen=True)
+class Site:
+    kind: str
+    title: str
+    frame: list[Panel]  # at the top of every page
+    views: list[Panel]  # all on the overview, and each on a page of its own
+    feed: Feed | None = None
+
+    def page(self, path: str) -> list[Panel] | None:
+        views = [view for view in self.views if path in ("", view.path)]
+        return [*self.frame, *views] if views else None
+
+    def panel(self, path: str) -> Panel | None:
+        return next((panel for panel in (*self.frame, *self.views) if panel.path == path), None)
+
+
+def query_of(filters: Filters, **more: str) -> str:
+    """The end of an address that carries the filters."""
+    given = {"from": filters.start, "to": filters.end, "district": filters.districts, "type": filters.types}
+    query = urlencode({name: value for name, value in (given | more).items() if value}, doseq=True)
+    return f"?{query}" if query else ""

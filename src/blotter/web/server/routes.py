@@ -1,0 +1,128 @@
+"""The dashboard's addresses: pages, their JSON and CSV twins, and the updates that open pages ask for."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from blotter.crime.filters import Filters
+from blotter.errors import UsageError
+from blotter.web.downloads import csv_of, json_object, json_of
+from blotter.web.panels.site import Panel, Site
+from blotter.web.rendering import Shown, asset, page_around, stylesheet, templates
+from blotter.web.server.scheduler import Scheduler, Slot
+
+# A page asks rather than holds a connection open, because a browser has only six for all its tabs.
+PENDING_MS, LIVE_MS, BEHIND_MS = 1, 250, 850
+HOLD_STEPS, STEP_SECONDS = 25, 0.02
+NOT_FOUND = "There is no such view."
+
+
+def application(site: Site, board: Scheduler) -> Starlette:
+    def shown_now(panels: list[Panel], request: Request) -> Iterator[Shown]:
+        return map(board.wait, board.watch(panels, _filters(request), fresh=True))
+
+    def one(request: Request) -> Shown:
+        if not (panel := site.panel(request.path_params["path"])):
+            raise HTTPException(404, NOT_FOUND)
+        shown = next(shown_now([panel], request))
+        if shown.problem:
+            raise HTTPException(500 if shown.is_fault else 422, shown.problem)
+        return shown
+
+    def panels_of(path: str) -> list[Panel]:
+        if not (panels := site.page(path)):
+            raise HTTPException(404, NOT_FOUND)
+        return panels
+
+    def page(request: Request) -> Response:
+        """Each panel is sent as soon as it is ready."""
+        path = request.path_params["path"]
+        panels = shown_now(panels_of(path), request)
+        before, after = page_around(site, path, _filters(request))
+
+        def pieces() -> Iterator[str]:
+            yield before
+            yield from (shown.html for shown in panels)
+            yield after
+
+        return StreamingResponse(pieces(), media_type="text/html")
+
+    def overview_json(request: Request) -> Response:
+        twins = map(_json, shown_now(site.views, request))
+        paths = (view.path for view in site.views)
+        return Response(json_object(dict(zip(paths, twins, strict=True))), media_type="application/json")
+
+    def view_json(request: Request) -> Response:
+        return Response(_json(one(request)), media_type="application/json")
+
+    def view_csv(request: Request) -> Response:
+        result = one(request).result
+        tables = result.tables if result else {}
+        if (name := request.query_params.get("table", next(iter(tables), ""))) not in tables:
+            raise HTTPException(404, f"There is no such table. This view has: {', '.join(tables) or 'none'}.")
+        saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}.csv"}
+        return Response(csv_of(tables[name]), headers=saved_as, media_type="text/csv")
+
+    async def updates(request: Request) -> Response:
+        """The panels that differ from those that the page has, and when to ask again."""
+        slots = board.watch(panels_of(request.query_params.get("page", "")), _filters(request))
+        has = request.query_params.get("has", "").split(".")
+        await _next_arrival(slots)
+        pending = [slot.panel.id for slot in slots if slot.is_pending]
+        changed = {
+            slot.panel.id: slot.shown.html
+            for slot in slots
+            if slot.shown and slot.panel.id not in pending and slot.shown.stamp not in has
+        }
+        again = BEHIND_MS if board.is_behind else PENDING_MS if pending else site.feed and LIVE_MS
+        return JSONResponse({"changed": changed, "pending": pending, "again": again})
+
+    routes = [
+        Route("/updates", updates),
+        Route("/static/style.css", lambda _: Response(stylesheet(), media_type="text/css")),
+        Route("/static/live.js", lambda _: Response(asset("live.js"), media_type="text/javascript")),
+        Route("/static/icon.svg", lambda _: Response(asset("icon.svg"), media_type="image/svg+xml")),
+        Route("/index.json", overview_json),
+        Route("/{path:path}.json", view_json),
+        Route("/{path:path}.csv", view_csv),
+        Route("/{path:path}", page),
+    ]
+    return Starlette(routes=routes, exception_handlers={HTTPException: _refusal})
+
+
+async def _next_arrival(slots: list[Slot]) -> None:
+    """While panels are pending, waits a little for one of them, so that the page need not keep asking."""
+    pending = [slot for slot in slots if slot.is_pending]
+    for _ in range(HOLD_STEPS if pending else 0):
+        await asyncio.sleep(STEP_SECONDS)
+        if not all(slot.is_pending for slot in pending):
+            return
+
+
+def _filters(request: Request) -> Filters:
+    query = request.query_params
+    types, districts = (sorted(set(filter(None, query.getlist(name)))) for name in ("type", "district"))
+    try:
+        return Filters.parse(query.get("from"), query.get("to"), types, districts)
+    except UsageError as error:
+        raise HTTPException(400, str(error).replace("--from", "“From”").replace("--to", "“To”")) from error
+
+
+def _json(shown: Shown) -> str:
+    return json_of(shown.result) if shown.result else json.dumps({"error": shown.problem})
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    if request.url.path.endswith((".json", ".csv", "/updates")):
+        return JSONResponse({"error": error.detail}, error.status_code)
+    title = "Not found" if error.status_code == 404 else "That filter cannot be used"
+    notice = templates.get_template("notice.html").render(title=title, message=error.detail, asks=False)
+    return HTMLResponse(notice, error.status_code)
