@@ -11,6 +11,7 @@ from blotter.formats.names import normalized
 from blotter.formats.parser import Parsed, RecordMapping
 from blotter.jobs.source import POSITION, Field, FieldType, SourceSpec
 from blotter.sources.reader import column_names, read_files
+from blotter.values import dates
 from blotter.values.batch import Verdicts
 from blotter.values.fields import to_field, with_conventions
 
