@@ -14,7 +14,8 @@ import duckdb
 import pyarrow as pa
 from confluent_kafka.admin import AdminClient
 
-from blotter.kafka.client import Topic, ensure_topic
+from blotter.kafka.admin import ensure_topic
+from blotter.kafka.client import Topic
 from blotter.kafka.sender import Sender
 from blotter.tools import synthetic
 from blotter.tools.broker import Broker

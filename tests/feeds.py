@@ -10,7 +10,8 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 import blotter
-from blotter.kafka.client import Topic, describe, ensure_topic
+from blotter.kafka.admin import describe, ensure_topic
+from blotter.kafka.client import Topic
 
 
 def write_job(folder, fields, results, source="", top="", name="job.toml"):

@@ -6,7 +6,8 @@ from contextlib import suppress
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 from blotter.errors import DataError
-from blotter.kafka.client import Topic, client_settings, describe
+from blotter.kafka.admin import describe
+from blotter.kafka.client import Topic, client_settings
 
 
 def messages(url, properties=None):

@@ -7,7 +7,8 @@ from support import free_port
 
 from blotter.errors import DataError, UsageError
 from blotter.kafka import admin
-from blotter.kafka.client import Topic, describe, ensure_topic, read_properties
+from blotter.kafka.admin import describe, ensure_topic
+from blotter.kafka.client import Topic, read_properties
 
 SECRET = "s3cret-Pa55"
 

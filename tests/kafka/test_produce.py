@@ -14,7 +14,8 @@ from support import COMMAND, blotter
 from topics import messages, values, wait_for
 
 from blotter import DataError, UsageError, produce
-from blotter.kafka.client import Topic, describe
+from blotter.kafka.admin import describe
+from blotter.kafka.client import Topic
 
 CALLS = 'Call ID,note\r\n7,"two\r\nlines"\r\n8,Café\r\n7,"said ""no"""\r\n'
 

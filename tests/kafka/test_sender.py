@@ -7,7 +7,8 @@ from topics import messages, values
 
 from blotter.errors import DataError
 from blotter.kafka import sender as sending
-from blotter.kafka.client import Topic, ensure_topic
+from blotter.kafka.admin import ensure_topic
+from blotter.kafka.client import Topic
 from blotter.kafka.sender import Sender
 
 NUMBERS = [b"%d" % number for number in range(1, 3001)]

@@ -14,7 +14,8 @@ import pytest
 from feeds import wait_until, write_job
 from support import COMMAND, free_port
 
-from blotter.kafka.client import Topic, ensure_topic
+from blotter.kafka.admin import ensure_topic
+from blotter.kafka.client import Topic
 from blotter.kafka.sender import Sender
 from blotter.tools.broker import Broker
 

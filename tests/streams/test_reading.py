@@ -13,7 +13,8 @@ from feeds import following, producer_for, read_jsonl, send, wait_until, write_j
 from support import free_port, require
 
 import blotter
-from blotter.kafka.client import Topic, describe
+from blotter.kafka.admin import describe
+from blotter.kafka.client import Topic
 from blotter.tools.broker import Broker
 
 TOTAL = {"total": "SELECT count(*) AS messages, sum(n) AS total FROM events"}

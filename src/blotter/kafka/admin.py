@@ -1,10 +1,11 @@
-"""Questions to the broker, each answered or explained within seconds."""
+"""Looking up and creating topics. A broker that cannot be reached is reported within seconds."""
 
 import difflib
 import re
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -12,26 +13,54 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from blotter.errors import DataError, UsageError
-from blotter.kafka.client import Topic, TopicInfo, client_settings
+from blotter.kafka.client import Topic, client_settings
 from blotter.kafka.properties import without_secrets
 
 CONNECT_SECONDS = 4
 ANSWER_SECONDS = 15
 
 
+@dataclass(frozen=True)
+class TopicInfo:
+    id: str
+    partitions: int
+
+
+def describe(topic: Topic, properties: Mapping[str, str]) -> TopicInfo:
+    """Looks up a topic that must exist."""
+    admin = Admin(topic, properties)
+    if found := admin.find():
+        return found
+    raise DataError(f"There is no topic {topic.name} on {topic.servers}. {admin.suggestion()}")
+
+
+def ensure_topic(topic: Topic, properties: Mapping[str, str], partitions: int | None = None) -> TopicInfo:
+    """Creates the topic if it is missing. With no `partitions`, a new one gets the broker's default."""
+    admin = Admin(topic, properties)
+    info = admin.find() or admin.create(partitions)
+    if partitions not in (None, info.partitions):
+        raise DataError(
+            f"The topic {topic.name} exists with {info.partitions} partition(s), not {partitions}. "
+            "Leave out --partitions, or name a new topic."
+        )
+    return info
+
+
 class Admin:
+    """An admin client for one topic."""
+
     def __init__(self, topic: Topic, properties: Mapping[str, str]) -> None:
         self._topic = topic
         self._properties = properties
         # The callback holds the list and not self, so the client closes as soon as it is dropped.
-        self._troubles: list[KafkaError] = []
+        self._errors: list[KafkaError] = []
         settings = client_settings(topic, properties)
-        settings["error_cb"] = self._troubles.append
+        settings["error_cb"] = self._errors.append
         try:
             self._client = AdminClient(settings)
         except KafkaException as error:
             raise UsageError(
-                f"The Kafka client refused --kafka-config: {self._words(error.args[0])}. "
+                f"The Kafka client refused --kafka-config: {self._error_text(error.args[0])}. "
                 "The file takes librdkafka's property names."
             ) from None
 
@@ -53,6 +82,7 @@ class Admin:
         return found
 
     def suggestion(self) -> str:
+        """Advice for a missing topic: a similar name, or how to create it."""
         try:
             names = list(self._client.list_topics(timeout=CONNECT_SECONDS).topics)
         except KafkaException:
@@ -61,44 +91,44 @@ class Admin:
             return f"Did you mean {' or '.join(near)}?"
         return f"`blotter produce FILE {self._topic.url}` creates it."
 
-    def _answer(self, future: Future[Any], verb: str, harmless: int) -> Any:
+    def _answer(self, future: Future[Any], verb: str, ignored_code: int) -> Any:
         started = time.monotonic()
         while not future.done():
             self._client.poll(0)
             # One dead server among several is no failure, so plain connection errors get some time.
-            if self._refusal() or (self._all_down() and time.monotonic() - started > CONNECT_SECONDS):
+            if self._security_error() or (self._all_down() and time.monotonic() - started > CONNECT_SECONDS):
                 raise self._unreachable()
             wait([future], timeout=0.05)
         try:
             return future.result()
         except KafkaException as error:
             cause = error.args[0]
-            if cause.code() == harmless:
+            if cause.code() == ignored_code:
                 return None
             if cause.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
                 raise self._unreachable() from None
-            raise DataError(f"Could not {verb} {self._topic.url}: {self._words(cause)}.") from None
+            raise DataError(f"Could not {verb} {self._topic.url}: {self._error_text(cause)}.") from None
 
     def _all_down(self) -> bool:
-        return any(trouble.code() == KafkaError._ALL_BROKERS_DOWN for trouble in self._troubles)
+        return any(error.code() == KafkaError._ALL_BROKERS_DOWN for error in self._errors)
 
-    def _refusal(self) -> KafkaError | None:
+    def _security_error(self) -> KafkaError | None:
         refusals = (KafkaError._AUTHENTICATION, KafkaError._SSL)
-        return next((trouble for trouble in self._troubles if trouble.code() in refusals), None)
+        return next((error for error in self._errors if error.code() in refusals), None)
 
     def _unreachable(self) -> DataError:
         servers = self._topic.servers
-        if refusal := self._refusal():
+        if refusal := self._security_error():
             what, where = (
                 ("TLS", "ssl.*") if refusal.code() == KafkaError._SSL else ("Authentication", "sasl.*")
             )
             return DataError(
-                f"{what} failed with the Kafka broker at {servers}: {self._words(refusal)}. "
+                f"{what} failed with the Kafka broker at {servers}: {self._error_text(refusal)}. "
                 f"Check security.protocol and the {where} properties in --kafka-config."
             )
-        causes = [trouble for trouble in self._troubles if trouble.code() != KafkaError._ALL_BROKERS_DOWN]
+        causes = [error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
         # librdkafka reports no cause when the other side accepts the connection and then closes it.
-        cause = self._words(causes[-1]) if causes else "it hangs up or does not answer"
+        cause = self._error_text(causes[-1]) if causes else "it hangs up or does not answer"
         advice = (
             "Check the address, or start a local one with `blotter broker`."
             if re.search("refused|resolve|timed out|unreachable", cause)
@@ -106,6 +136,6 @@ class Admin:
         )
         return DataError(f"Cannot reach the Kafka broker at {servers}: {cause}. {advice}")
 
-    def _words(self, error: KafkaError) -> str:
+    def _error_text(self, error: KafkaError) -> str:
         plain = re.sub(r"^\S+/(bootstrap|\d+): | \(after \d+ms in state.*", "", error.str())
         return without_secrets(plain, self._properties).rstrip(".")

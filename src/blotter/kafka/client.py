@@ -1,14 +1,14 @@
-"""Topics: their addresses, the settings to reach them, and what the broker says of them."""
+"""A topic's address, and the client settings to reach it."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from blotter.errors import DataError, UsageError
+from blotter.errors import UsageError
 from blotter.kafka.properties import read_properties
 
-__all__ = ["Topic", "TopicInfo", "client_settings", "describe", "ensure_topic", "is_topic", "read_properties"]
+__all__ = ["Topic", "client_settings", "is_topic", "read_properties"]
 
 SCHEME = "kafka://"
 SERVER = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?"
@@ -35,18 +35,12 @@ class Topic:
         return f"{SCHEME}{self.servers}/{self.name}"
 
 
-@dataclass(frozen=True)
-class TopicInfo:
-    id: str
-    partitions: int
-
-
 def is_topic(text: object) -> bool:
     return isinstance(text, str) and text.startswith(SCHEME)
 
 
 def client_settings(topic: Topic, properties: Mapping[str, str]) -> dict[str, Any]:
-    """What every consumer, producer and admin client starts from."""
+    """The settings that every consumer, producer and admin client starts from."""
     return {
         "client.id": "blotter",
         "log_level": 0,  # failures reach the user as our own messages
@@ -56,26 +50,3 @@ def client_settings(topic: Topic, properties: Mapping[str, str]) -> dict[str, An
         "bootstrap.servers": topic.servers,
         "allow.auto.create.topics": False,
     }
-
-
-def describe(topic: Topic, properties: Mapping[str, str]) -> TopicInfo:
-    from blotter.kafka.admin import Admin
-
-    admin = Admin(topic, properties)
-    if found := admin.find():
-        return found
-    raise DataError(f"There is no topic {topic.name} on {topic.servers}. {admin.suggestion()}")
-
-
-def ensure_topic(topic: Topic, properties: Mapping[str, str], partitions: int | None = None) -> TopicInfo:
-    """Creates the topic if it is missing. With no `partitions`, a new one gets the broker's default."""
-    from blotter.kafka.admin import Admin
-
-    admin = Admin(topic, properties)
-    info = admin.find() or admin.create(partitions)
-    if partitions not in (None, info.partitions):
-        raise DataError(
-            f"The topic {topic.name} exists with {info.partitions} partition(s), not {partitions}. "
-            "Leave out --partitions, or name a new topic."
-        )
-    return info

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from blotter.kafka.client import Topic, ensure_topic
+from blotter.kafka.admin import ensure_topic
+from blotter.kafka.client import Topic
 from blotter.kafka.sender import Sender
 from blotter.sinks.text import chunks, json_rows
 

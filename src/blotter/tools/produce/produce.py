@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from blotter.errors import DataError, UsageError
-from blotter.kafka.client import Topic, ensure_topic, is_topic, read_properties
+from blotter.kafka.admin import ensure_topic
+from blotter.kafka.client import Topic, is_topic, read_properties
 from blotter.kafka.sender import Sender
 from blotter.tools.produce.pacing import Messages, Pacer, numbered
 from blotter.tools.produce.plain_lines import plain_lines

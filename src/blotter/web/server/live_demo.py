@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blotter.crime.demo import RECORDS, synthetic_layout
-from blotter.kafka.client import Topic, ensure_topic
+from blotter.kafka.admin import ensure_topic
+from blotter.kafka.client import Topic
 from blotter.kafka.sender import Sender
 from blotter.result import Result
 from blotter.sinks.text import json_rows
