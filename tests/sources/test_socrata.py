@@ -7,14 +7,14 @@ from portal import DATASET, Portal
 from support import free_port
 
 from blotter.errors import DataError, UsageError
-from blotter.sources import socrata
+from blotter.sources import http, socrata
 
 TOKEN = "made-up-app-token"
 
 
 @pytest.fixture
 def portal(monkeypatch):
-    monkeypatch.setattr(socrata, "RETRY_SECONDS", (0.001, 0.01))
+    monkeypatch.setattr(http, "RETRY_SECONDS", (0.001, 0.01))
     monkeypatch.setattr(socrata, "POLL_SECONDS", (0.01, 0.01))
     monkeypatch.delenv("SOCRATA_APP_TOKEN", raising=False)
     with Portal(page_limit=4) as running:
@@ -52,7 +52,7 @@ def test_following_gives_each_new_or_changed_row_once(portal):
 def test_a_follower_outlasts_a_long_outage(portal):
     pages = socrata.pages(portal.url, follow=True)
     next(pages)
-    portal.faults = [(503, {}, b"")] * (2 * socrata.ATTEMPTS)
+    portal.faults = [(503, {}, b"")] * (2 * http.ATTEMPTS)
     assert numbers(next(pages)) == [14, 15, 16, 17]
 
 
@@ -61,6 +61,7 @@ def test_a_follower_outlasts_a_long_outage(portal):
     [
         (202, {}, b"{}"),
         (429, {"Retry-After": "Wed, 01 Jan 2020 00:00:00 GMT"}, b""),
+        (503, {"Retry-After": "soon"}, b""),
         (500, {}, b"<html>"),
         (200, {"Content-Length": 999}, b'[{"n": 1'),
         (200, {"Content-Encoding": "gzip"}, b"\x1f\x8b\x08"),
@@ -72,7 +73,7 @@ def test_a_passing_failure_loses_nothing(portal, fault):
 
 
 def test_a_silent_portal_is_asked_again(portal, monkeypatch):
-    monkeypatch.setattr(socrata, "TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr(http, "TIMEOUT_SECONDS", 0.3)
     portal.faults = [lambda: time.sleep(0.6)]
     assert read(portal.url) == list(range(10, 20))
     assert len(portal.requests) > 4
@@ -88,7 +89,7 @@ def test_retry_after_is_obeyed(portal):
 @pytest.mark.parametrize(
     ("faults", "message"),
     [
-        ([(429, {}, b"")] * socrata.ATTEMPTS, "429.*8 tries.*SOCRATA_APP_TOKEN"),
+        ([(429, {}, b"")] * http.ATTEMPTS, "429.*8 tries.*SOCRATA_APP_TOKEN"),
         ([(200, {}, b"<html>Welcome</html>")], "did not answer with JSON rows"),
         ([(200, {}, b'[{"n": 1}]')], "does not page by :id"),
         ([(200, {}, b'[{":id": "row-1", "n": 1}]')] * 2, "does not page by :id"),

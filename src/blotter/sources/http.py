@@ -1,0 +1,144 @@
+"""HTTP GET with retries, proxies from the environment and safe redirects."""
+
+import json
+import logging
+import re
+import ssl
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeVar
+from urllib.parse import unquote, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from urllib3 import BaseHTTPResponse, PoolManager, ProxyManager, Retry, make_headers
+from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
+from urllib3.util import parse_url
+
+from blotter.errors import DataError
+
+log = logging.getLogger("blotter")
+
+LOOPBACK = re.compile(r"localhost|127(\.\d{1,3}){3}|\[?::1\]?")
+HEADERS = make_headers(accept_encoding="gzip", user_agent="blotter")
+TIMEOUT_SECONDS = 120
+RETRY_SECONDS = (0.5, 60.0)  # the first wait and the longest
+RETRIED_STATUSES = {202, 408, 429, *range(500, 600)}  # 202: the answer is still being prepared
+ATTEMPTS = 8
+ATTEMPTS_TO_CONNECT = 3  # a host that has never answered is probably misspelled
+MOST_REDIRECTS = 10
+
+Body = TypeVar("Body")
+
+
+class CutOff(HTTPError):
+    """Raised by a reader that finds the body incomplete, so that it is requested again."""
+
+
+@dataclass
+class Client:
+    """Makes the requests for one source. With `follow`, it waits out any outage after its first success."""
+
+    name: str  # of the source, for messages
+    stop: threading.Event = field(default_factory=threading.Event)
+    follow: bool = False
+    secret_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    advice: Mapping[int, str] = field(default_factory=dict)  # by HTTP status
+    _has_succeeded: bool = field(default=False, init=False)
+
+    def get(self, url: str, read: Callable[[BaseHTTPResponse], Body]) -> Body | None:
+        """Returns what `read` makes of the response, or None once `stop` is set.
+
+        Retry counts and spaces the attempts. urllib3's own loop is not used, because it cannot be
+        woken from a wait and does not cover the reading of a streamed body.
+        """
+        retry = self._retry()
+        while not self.stop.is_set():
+            cause, wait = None, 0.0
+            try:
+                with closing(self._open(url)) as response:
+                    if response.status == 200:
+                        body, self._has_succeeded = read(response), True
+                        return body
+                    problem = self._describe(response)
+                    advice = self.advice.get(response.status, "Try again later.")
+                    if response.status not in RETRIED_STATUSES:
+                        raise DataError(f"{self.name}: {problem}. {advice}")
+                    with suppress(InvalidHeader):
+                        wait = retry.get_retry_after(response) or 0
+            except HTTPError as error:
+                if isinstance(error.__cause__ or error.__context__, ssl.SSLCertVerificationError):
+                    raise DataError(
+                        f"{self.name} has a certificate that cannot be trusted: {error}."
+                    ) from None
+                cause, advice = error, "Check the address and the network."
+                problem = f"there was no answer ({error.__cause__ or error})"
+            try:
+                retry = retry.increment("GET", error=cause)
+            except MaxRetryError:
+                raise DataError(
+                    f"{self.name}: {problem}, in {len(retry.history) + 1} tries. {advice}"
+                ) from None
+            wait = max(wait, retry.get_backoff_time(), retry.backoff_factor)
+            log.warning("%s: %s; trying again in %.3g s", self.name, problem, wait)
+            self.stop.wait(wait)
+        return None
+
+    def _retry(self) -> Retry:
+        to_connect = None if self._has_succeeded else ATTEMPTS_TO_CONNECT - 1
+        return Retry(
+            total=None if self.follow and self._has_succeeded else ATTEMPTS - 1,
+            connect=to_connect,
+            backoff_factor=RETRY_SECONDS[0],
+            backoff_max=RETRY_SECONDS[1],
+            retry_after_max=900,
+        )
+
+    def _open(self, url: str) -> BaseHTTPResponse:
+        """Follows redirects one by one, to check each address and choose its proxy."""
+        headers = HEADERS | dict(self.secret_headers)
+        for _ in range(MOST_REDIRECTS):
+            old = urlsplit(url)
+            is_direct = LOOPBACK.fullmatch(old.hostname or "") or proxy_bypass(old.netloc)
+            response = _pool(None if is_direct else getproxies().get(old.scheme)).request(
+                "GET",
+                url,
+                headers=headers,
+                timeout=TIMEOUT_SECONDS,
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            if not (location := response.get_redirect_location()):
+                return response
+            response.close()
+            new = urlsplit(url := urljoin(url, location))
+            if new.scheme != "https" and not (
+                new.scheme == old.scheme and LOOPBACK.fullmatch(new.hostname or "")
+            ):
+                raise DataError(
+                    f"{self.name} redirects to an address that is not https, which is not followed."
+                )
+            if new.netloc != old.netloc:
+                headers = HEADERS
+        raise DataError(f"{self.name} redirects in a loop. Check the address.")
+
+    def _describe(self, response: BaseHTTPResponse) -> str:
+        """The status, with the server's own message if it sent one as JSON."""
+        detail = str(response.reason)
+        with suppress(ValueError, LookupError, TypeError, RecursionError, HTTPError):
+            detail = str(json.loads(response.read(2**16))["message"])
+        for secret in self.secret_headers.values():
+            detail = detail.replace(secret, "***")
+        return f"the server answered {response.status} {detail[:300]!r}"
+
+
+@cache
+def _pool(proxy: str | None) -> PoolManager:
+    if not proxy:
+        return PoolManager()
+    address = parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
+    return ProxyManager(address._replace(auth=None).url, proxy_headers=login)
