@@ -1,6 +1,7 @@
 """The tuner measures real runs, and touches nothing of the user's."""
 
 import json
+import re
 
 import pyarrow as pa
 import pytest
@@ -11,6 +12,7 @@ from support import blotter as command
 import blotter
 from blotter.tools.synthetic import tick_block
 from blotter.tools.tune.advice import PYTHON_MEBIBYTES, executor_sizes, recommend
+from blotter.tools.tune.chart import write_chart
 
 
 def test_the_command_sweeps_a_file_and_writes_only_the_chart(tmp_path):
@@ -74,3 +76,27 @@ def test_suggested_executors_fit_their_nodes(nodes, cores, gibibytes):
 def test_wrong_options_are_refused_before_any_trial(options, message):
     with pytest.raises(blotter.UsageError, match=message):
         blotter.tune("ticks", "unread.txt", **options)
+
+
+@pytest.mark.parametrize(
+    "rows", [[(500, None, 0.0)], [(20, 2, 3.5), (20, 200, 90), (2000, 2, 40), (2000, 200, 7e4)]]
+)
+def test_the_chart_draws_every_setting_in_view_and_needs_nothing_else(rows, tmp_path):
+    measured = [
+        {
+            "max_batch": size,
+            "shuffle_partitions": partitions,
+            "batch_ms": ms,
+            "ms_low": ms / 2,
+            "ms_high": 2 * ms,
+        }
+        | dict.fromkeys(["records_per_second", "rate_low", "rate_high"], 1000)
+        for size, partitions, ms in rows
+    ]
+    write_chart(pa.Table.from_pylist(measured), tmp_path / "chart.html")
+    page = (tmp_path / "chart.html").read_text(encoding="utf-8")
+    points = re.findall(r'<circle cx="(.+?)" cy="(.+?)"', page)
+    assert len(points) == 2 * len(rows)
+    assert all(80 <= float(x) <= 490 and 10 <= float(y) <= 290 for x, y in points)
+    assert ("200 shuffle partitions" in page) == (len(rows) > 1)
+    assert not re.search("<script|src=|href=", page)
