@@ -1,45 +1,33 @@
-"""Jars from Maven Central, downloaded once."""
+"""Jars from Maven Central, downloaded once into the user's cache."""
 
 import hashlib
 import json
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
-
-from blotter.errors import DataError
 
 log = logging.getLogger("blotter")
 
 
 def jars(*artifacts: str) -> list[Path]:
     """The jars of `group:name:version` artifacts and of everything they need."""
-    endpoint = "+".join(artifacts)
-    # Our own list of the files spares later runs the import of jgo and its look at the network.
-    listing = _cache() / f"jars-{hashlib.sha256(endpoint.encode()).hexdigest()[:16]}.json"
-    if listing.exists():
-        known = [Path(name) for name in json.loads(listing.read_bytes())]
-        if all(jar.exists() for jar in known):
-            return known
-    found = _download(endpoint)
-    listing.parent.mkdir(parents=True, exist_ok=True)
-    staged = listing.with_suffix(f".{os.getpid()}")
-    staged.write_text(json.dumps([str(jar) for jar in found]))
-    staged.replace(listing)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "blotter", "maven")
+    # A list of the files and their sizes spares later runs the import of jgo and the reading of POMs.
+    listing = cache / f"jars-{hashlib.sha256('+'.join(artifacts).encode()).hexdigest()[:16]}.json"
+    with suppress(OSError, ValueError):
+        sizes = {cache / name: size for name, size in json.loads(listing.read_bytes()).items()}
+        damaged = [jar for jar, size in sizes.items() if not jar.exists() or jar.stat().st_size != size]
+        if not damaged:
+            return list(sizes)
+        for jar in damaged:
+            jar.unlink(missing_ok=True)
+
+    from blotter.kafka.maven import resolve, write_whole
+
+    log.info("Downloading %s and what it needs; later runs use the cached copy", artifacts[0])
+    found = resolve(artifacts, cache)
+    write_whole(
+        listing, json.dumps({str(jar.relative_to(cache)): jar.stat().st_size for jar in found}).encode()
+    )
     return found
-
-
-def _cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "blotter"
-
-
-def _download(endpoint: str) -> list[Path]:
-    import jgo
-
-    wanted = endpoint.split("+")[0]
-    log.info("Downloading %s and what it needs; later runs use the cached copy", wanted)
-    try:
-        return list(jgo.build(endpoint, cache_dir=_cache()).all_jars)
-    except (OSError, RuntimeError) as error:
-        raise DataError(
-            f"Could not download {wanted}: {error}. The first start needs a network; check it and try again."
-        ) from error
