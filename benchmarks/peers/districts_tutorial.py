@@ -27,7 +27,7 @@ monthly = (
     crimes.groupBy("DISTRICT", "MONTH")
     .count()
     .groupBy("DISTRICT")
-    .agg(f.percentile_approx("count", 0.5).alias("crimes_monthly"))
+    .agg(f.median("count").alias("crimes_monthly"))
 )
 commonest = (
     crimes.join(f.broadcast(codes), crimes.OFFENSE_CODE == codes.CODE)

@@ -140,7 +140,7 @@ def test_the_tutorials_report_keeps_its_faults_on_both_engines(tmp_path, request
     expected = {
         "DISTRICT": "A1",
         "crimes_total": 5,
-        "crimes_monthly": 1,
+        "crimes_monthly": 2.5,  # halfway between months of 4 and 1
         "frequent_crime_types": "THEFT, ARSON",
     }
     for engine in ("duckdb", "spark"):
