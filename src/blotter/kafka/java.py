@@ -1,4 +1,4 @@
-"""A Java that can run Kafka and Spark."""
+"""Finding a Java that can run Kafka and Spark, and the options to start it with."""
 
 import functools
 import logging
@@ -6,7 +6,9 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
 from blotter.errors import DataError
 
@@ -29,6 +31,13 @@ def java() -> Path:
     return java_home() / "bin" / "java"
 
 
+def own_process_group() -> dict[str, Any]:
+    """Options for `Popen` that keep the terminal's Ctrl-C from the child, so that we choose when it stops."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
+
+
 def _home_if_usable(program: str) -> Path | None:
     answer = subprocess.run(
         [program, "-XshowSettings:properties", "-version"], capture_output=True, text=True, errors="replace"
@@ -41,7 +50,7 @@ def _home_if_usable(program: str) -> Path | None:
 def _download() -> Path:
     import cjdk
 
-    log.info("Found no Java %d or later on this machine; using one of our own, downloaded once", OLDEST)
+    log.info("This machine has no Java %d or later, so Blotter uses its own, which it downloads once", OLDEST)
     try:
         return Path(cjdk.java_home(vendor="temurin-jre", version=str(OLDEST)))
     except (cjdk.CjdkError, OSError) as error:

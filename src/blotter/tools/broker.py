@@ -15,7 +15,7 @@ from typing import Self
 
 from blotter.errors import DataError, UsageError
 from blotter.kafka.jars import jars
-from blotter.kafka.java import java
+from blotter.kafka.java import java, own_process_group
 
 ARTIFACTS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:2.0.20")
 HOST = "127.0.0.1"
@@ -49,13 +49,14 @@ SETTINGS = {
     "share.coordinator.state.topic.min.isr": "1",
 }
 
-# The pipe to this program closes however its parent dies, SIGKILL included, so no JVM is left behind.
+# Stops the server when its stdin closes, which happens however the parent dies, so no JVM is left behind.
 WATCHDOG = "import os, signal, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), signal.SIGTERM)"
 
 
 class Broker:
-    """Messages are kept in `data`; without it they last until the `with` block ends.
+    """Runs Kafka in a child process, for the length of a `with` block.
 
+    Messages are kept in `data`, or else in a temporary folder.
     `settings` add to or replace the server's. Clients use the listener named CLIENT.
     """
 
@@ -66,10 +67,10 @@ class Broker:
             raise UsageError(f"{port} is not a port; give a number from 1 to 65535.")
         self.port = port
         self.address = f"{HOST}:{port}"
-        self._scratch = tempfile.TemporaryDirectory(prefix="blotter-broker-")
-        self._config = Path(self._scratch.name, "server.properties")
-        self._log = Path(self._scratch.name, "server.log")
-        self.data = Path(data or Path(self._scratch.name, "data")).resolve()
+        self._folder = tempfile.TemporaryDirectory(prefix="blotter-broker-", ignore_cleanup_errors=True)
+        self._config = Path(self._folder.name, "server.properties")
+        self._log = Path(self._folder.name, "server.log")
+        self.data = Path(data or Path(self._folder.name, "data")).resolve()
         self._settings = dict(settings or {})
         self._server: subprocess.Popen[bytes] | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
@@ -80,14 +81,14 @@ class Broker:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        self._scratch.cleanup()
+        self._folder.cleanup()
 
     @property
     def pid(self) -> int | None:
         return self._server.pid if self._server else None
 
     def start(self) -> None:
-        """Returns once clients can connect."""
+        """Starts the server, and returns once clients can connect."""
         self.stop()
         self._check_port()
         is_new = self._data_is_new()
@@ -102,6 +103,7 @@ class Broker:
             raise
 
     def stop(self) -> None:
+        """Stops the server. On Windows that kills it, and Kafka recovers its log at the next start."""
         if self._server:
             self._server.terminate()
             try:
@@ -123,8 +125,9 @@ class Broker:
         try:
             socket.create_server((HOST, self.port)).close()
         except OSError as error:
+            cause = (error.strerror or str(error)).split(" (while")[0].lower()
             raise DataError(
-                f"Cannot listen on {self.address}: {os.strerror(error.errno or 0).lower()}. "
+                f"Cannot listen on {self.address}: {cause}. "
                 "Stop what is using the port, or choose another with --port."
             ) from error
 
@@ -157,21 +160,21 @@ class Broker:
 
     def _launch(self, *arguments: str) -> subprocess.Popen[bytes]:
         classes = os.pathsep.join(map(str, jars(*ARTIFACTS)))
-        # Sessions of their own keep Ctrl-C from both, so that clients can finish before the broker goes.
+        # Neither gets Ctrl-C, so that clients can finish before the broker stops.
         with self._log.open("wb") as log:
             self._server = subprocess.Popen(
                 [java(), *JAVA_OPTIONS, "-cp", classes, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                **own_process_group(),
             )
         self._watchdog = subprocess.Popen(
             [sys.executable, "-IS", "-c", WATCHDOG, str(self._server.pid)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            **own_process_group(),
         )
         return self._server
 
@@ -186,11 +189,11 @@ class Broker:
     def _failure(self, what: str) -> DataError:
         log = self._log.read_text(errors="replace")
         causes = re.findall(r"(?:Exception|Error): (.+)", log) or log.splitlines()
-        return DataError(f"The Kafka broker {what}." + (f" Its last words: {causes[-1]}" if causes else ""))
+        return DataError(f"The Kafka broker {what}." + (f" Its log says: {causes[-1]}" if causes else ""))
 
 
 def _escaped(value: str) -> str:
-    """Java reads a properties file as Latin-1, with UTF-16 escapes."""
+    """Escapes a value for a properties file, which Java reads as Latin-1 with UTF-16 escapes."""
     units = memoryview(value.encode("utf-16")).cast("H")[1:]
     return "".join(
         chr(unit) if 32 <= unit < 127 and unit != ord("\\") else f"\\u{unit:04x}" for unit in units

@@ -77,30 +77,30 @@ class HadoopPath:
         return self == other
 
     def exists(self) -> bool:
-        return bool(self._ask("exists"))
+        return bool(self._call("exists"))
 
     def is_dir(self) -> bool:
-        return bool(self._ask("isDirectory"))
+        return bool(self._call("isDirectory"))
 
     def is_file(self) -> bool:
-        return bool(self._ask("isFile"))
+        return bool(self._call("isFile"))
 
     def stat(self) -> os.stat_result:
-        status = self._ask("getFileStatus")
+        status = self._call("getFileStatus")
         return os.stat_result((status.getPermission().toShort(), 0, 0, 1, 0, 0, status.getLen(), 0, 0, 0))
 
     def chmod(self, mode: int) -> None:
-        self._ask("setPermission", _java().jvm.org.apache.hadoop.fs.permission.FsPermission(f"{mode:o}"))
+        self._call("setPermission", _java().jvm.org.apache.hadoop.fs.permission.FsPermission(f"{mode:o}"))
 
     def mkdir(self, *, parents: bool, exist_ok: bool) -> None:
-        self._ask("mkdirs")
+        self._call("mkdirs")
 
     def unlink(self, *, missing_ok: bool = False) -> None:
-        self._ask("delete", False)
+        self._call("delete", False)
 
     def glob(self, pattern: str) -> list[Self]:
         return [
-            each for each in self._paths(self._ask("listStatus")) if fnmatch.fnmatchcase(each.name, pattern)
+            each for each in self._paths(self._call("listStatus")) if fnmatch.fnmatchcase(each.name, pattern)
         ]
 
     def rglob(self, pattern: str) -> list[Self]:
@@ -108,34 +108,36 @@ class HadoopPath:
         return [*self.glob(pattern), *inner]
 
     def matches(self) -> list[Self]:
-        """The paths that this one stands for, as a pattern."""
-        return self._paths(self._ask("globStatus") or ())
+        """The paths that match this one, read as a glob pattern."""
+        return self._paths(self._call("globStatus") or ())
 
     def replace(self, target: Self) -> None:
-        """In one step, where the file system can."""
+        """Renames the file over `target`, atomically where the file system can."""
         hadoop = _java().jvm.org.apache.hadoop.fs
         options = _java().new_array(hadoop.Options.Rename, 1)
         options[0] = hadoop.Options.Rename.OVERWRITE
-        with self._reporting():
+        with self._as_os_errors():
             system = _file_system(self.system, self.settings)
             renamer = hadoop.FileContext.getFileContext(system.getUri(), system.getConf())
             renamer.rename(self._native(), target._native(), options)
 
     @contextmanager
     def open(self, mode: str) -> Iterator[IO[bytes]]:
-        """Bytes pass through a local file, because the bridge to Java spells them out as text."""
+        """Opens the file by way of a local one, because Py4J would send the bytes as text."""
         java = _java().jvm
         with (
-            tempfile.NamedTemporaryFile(dir=temporary_folder()) as local,
-            self._reporting(),
-            closing(self._ask("open" if mode == "rb" else "create")) as remote,
+            # Not a NamedTemporaryFile, which Windows would not let Java open.
+            tempfile.TemporaryDirectory(dir=temporary_folder()) as folder,
+            self._as_os_errors(),
+            closing(self._call("open" if mode == "rb" else "create")) as remote,
         ):
+            local = Path(folder, "buffer")
             if mode == "rb":
                 yield io.BufferedReader(_Download(remote, self.stat().st_size, local), BUFFER_BYTES)
                 return
-            yield local
-            local.flush()
-            with closing(java.java.io.FileInputStream(local.name)) as written:
+            with local.open("w+b") as file:
+                yield file
+            with closing(java.java.io.FileInputStream(str(local))) as written:
                 java.org.apache.hadoop.io.IOUtils.copyBytes(written, remote, BUFFER_BYTES)
 
     def _paths(self, statuses: Any) -> list[Self]:
@@ -144,12 +146,12 @@ class HadoopPath:
     def _native(self) -> Any:
         return _java().jvm.org.apache.hadoop.fs.Path(str(self))
 
-    def _ask(self, method: str, *arguments: object) -> Any:
-        with self._reporting():
+    def _call(self, method: str, *arguments: object) -> Any:
+        with self._as_os_errors():
             return getattr(_file_system(self.system, self.settings), method)(self._native(), *arguments)
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _as_os_errors(self) -> Iterator[None]:
         try:
             yield
         except Py4JJavaError as error:
@@ -158,7 +160,7 @@ class HadoopPath:
 
 
 class _Download(io.RawIOBase):
-    def __init__(self, remote: Any, size: int, local: IO[bytes]) -> None:
+    def __init__(self, remote: Any, size: int, local: Path) -> None:
         self._remote, self._size, self._local = remote, size, local
         self._position = 0
 
@@ -177,17 +179,17 @@ class _Download(io.RawIOBase):
         if count <= 0:
             return 0
         self._remote.seek(self._position)
-        with closing(java.java.io.FileOutputStream(self._local.name)) as copy:
+        with closing(java.java.io.FileOutputStream(str(self._local))) as copy:
             part = java.org.apache.commons.io.input.BoundedInputStream(self._remote, count)
             java.org.apache.hadoop.io.IOUtils.copyBytes(part, copy, BUFFER_BYTES)
-        buffer[:count] = Path(self._local.name).read_bytes()
+        buffer[:count] = self._local.read_bytes()
         self._position += count
         return count
 
 
 @cache
 def _settings_of(context: SparkContext) -> str:
-    """The site's files and spark.hadoop.*, so that executors need no copy of them."""
+    """Hadoop's configuration as XML, so that executors need no copy of the site's files."""
     java: Any = context._jvm
     text = java.java.io.StringWriter()
     context._jsc.hadoopConfiguration().writeXml(text)

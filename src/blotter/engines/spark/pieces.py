@@ -1,8 +1,9 @@
-"""Sharing files out among the executors, with long ones cut between records."""
+"""Dividing files among the executors. Long files are split between records."""
 
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,8 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Piece:
+    """A whole file, or a span of one, that a single task reads."""
+
     file: File
     number: int
     span: Span | None
@@ -57,7 +60,7 @@ def pieces_of(
 
     share = -(-sum(file.size for file in files) // cores(session))
     size = min(max(share, SMALLEST_PIECE), LARGEST_PIECE)
-    reachable = [_within_reach(session, file) for file in files]
+    reachable = [_for_executors(session, file) for file in files]
     return [
         Piece(sent, number, span, file.frame is not None)
         for number, (file, sent) in enumerate(zip(files, reachable, strict=True), first)
@@ -71,7 +74,7 @@ def share_out(
     task: Callable[[Iterator[Item]], Iterable[Any]],
     schema: pa.Schema | None = None,
 ) -> DataFrame:
-    """Each task gets a run of neighboring items, so that its rows keep their order."""
+    """Runs `task` on the executors. Each call gets consecutive items, so that rows keep their order."""
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:
         return task(items[index] for batch in batches for index in batch["id"].to_pylist())
@@ -80,14 +83,15 @@ def share_out(
     return run_on_executors(session.range(0, len(items), 1, tasks), run, schema)
 
 
-def _within_reach(session: SparkSession, file: File) -> File:
+def _for_executors(session: SparkSession, file: File) -> File:
     """The file as executors can open it. What only the driver has, Spark copies to each of them."""
     if file.frame is None and (is_local(session) or isinstance(file.origin, HadoopPath)):
         return file
     copy = temporary_folder() / f"input-{uuid.uuid4().hex}"
     if file.path:
-        copy.symlink_to(file.path.absolute())
-    else:
+        with suppress(OSError):  # on Windows, only privileged users may make links
+            copy.symlink_to(file.path.absolute())
+    if not copy.is_symlink():
         with file.open() as stream, copy.open("wb") as target:
             shutil.copyfileobj(stream, target)
     if is_local(session):

@@ -1,12 +1,12 @@
-"""How a task's findings reach the driver: pickled, in a column beside its rows.
+"""Running tasks on executors, whose reports reach the driver pickled, in an extra column of their rows.
 
-So one pass over the input gives the rows, the ledger, the rejects, the warnings and any refusal, and a
+So one pass over the input gives the rows, the ledger, the rejects, the warnings and any error, and a
 task that Spark runs twice still counts once.
 """
 
 import logging
-import os
 import pickle
+import socket
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -22,27 +22,27 @@ from blotter.errors import BlotterError, DataError
 
 log = logging.getLogger("blotter")
 
-REPORT = "_receipt"
+REPORT = "_report"
 
-# From the input's batches to tables, which become rows, and to anything else, which becomes a receipt.
+# A task reads the input's batches. The tables that it yields become rows, and anything else a report.
 Task = Callable[[Iterator[pa.RecordBatch]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
-class _Note:
+class _LogEntry:
     level: int
     text: str
 
 
 def run_on_executors(frame: DataFrame, task: Task, schema: pa.Schema | None = None) -> DataFrame:
-    """Columns of `schema` that a table lacks are NULL."""
+    """Runs the task on each partition of `frame`. Columns of `schema` that its tables lack are NULL."""
     whole = pa.schema([*(schema or ()), pa.field(REPORT, pa.binary())])
 
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()
         assert context
-        notes = _prepare_process(context.cpus())
-        for number, item in enumerate(_with_faults(task, iter(batches), notes)):
+        entries = _prepare_process(context.cpus())
+        for number, item in enumerate(_with_errors(task, iter(batches), entries)):
             if not isinstance(item, pa.Table):
                 item = pa.table({REPORT: [pickle.dumps((context.partitionId(), number, item))]})
             columns = [
@@ -57,39 +57,39 @@ def run_on_executors(frame: DataFrame, task: Task, schema: pa.Schema | None = No
 
 
 def open_reports(rows: pa.Table) -> list[Any]:
-    """In the order of the input. Raises the first refusal, and repeats each warning once."""
-    receipts = sorted(map(pickle.loads, rows[REPORT].drop_null().to_pylist()), key=lambda each: each[:2])
-    items = [item for _, _, item in receipts]
-    for note in dict.fromkeys(item for item in items if isinstance(item, _Note)):
-        log.log(note.level, "%s", note.text)
-    for fault in (item for item in items if isinstance(item, BlotterError)):
-        raise fault
-    return [item for item in items if not isinstance(item, _Note)]
+    """Unpickles the reports, in input order. Logs each of the tasks' warnings once, and raises their first error."""
+    reports = sorted(map(pickle.loads, rows[REPORT].drop_null().to_pylist()), key=lambda each: each[:2])
+    items = [item for _, _, item in reports]
+    for entry in dict.fromkeys(item for item in items if isinstance(item, _LogEntry)):
+        log.log(entry.level, "%s", entry.text)
+    for error in (item for item in items if isinstance(item, BlotterError)):
+        raise error
+    return [item for item in items if not isinstance(item, _LogEntry)]
 
 
-def _with_faults(task: Task, batches: Iterator[pa.RecordBatch], notes: list[_Note]) -> Iterator[Any]:
-    notes.clear()
+def _with_errors(task: Task, batches: Iterator[pa.RecordBatch], entries: list[_LogEntry]) -> Iterator[Any]:
+    entries.clear()
     try:
         yield from task(batches)
-    except BlotterError as fault:  # trying again, as Spark would, cannot help
-        yield fault
-    except (FileNotFoundError, PermissionError) as fault:
+    except BlotterError as error:  # trying again, as Spark would, cannot help
+        yield error
+    except (FileNotFoundError, PermissionError) as error:
         yield DataError(
-            f"An executor on {os.uname().nodename} cannot use {fault.filename}: {fault.strerror}."
+            f"An executor on {socket.gethostname()} cannot use {error.filename}: {error.strerror}."
         )
-    yield from notes
+    yield from entries
 
 
 @cache
-def _prepare_process(cores: int) -> list[_Note]:
-    """Keeps to the task's share of the machine, and returns the list that collects its warnings."""
-    notes: list[_Note] = []
+def _prepare_process(cores: int) -> list[_LogEntry]:
+    """Limits the worker's threads to the task's cores, and returns the list that collects its warnings."""
+    entries: list[_LogEntry] = []
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            notes.append(_Note(record.levelno, record.getMessage()))
+            entries.append(_LogEntry(record.levelno, record.getMessage()))
 
     log.addHandler(Collector())
     pa.set_cpu_count(cores)
     sql.scratch_database().execute(f"SET threads = {cores}")
-    return notes
+    return entries

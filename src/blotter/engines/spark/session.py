@@ -1,4 +1,4 @@
-"""Starting Spark once for the process, quietly, and telling its failures in a few lines."""
+"""Starting Spark once for the process, and turning its failures into short messages."""
 
 import os
 import re
@@ -28,7 +28,7 @@ from blotter.engines.spark.settings import (
 )
 from blotter.errors import DataError
 from blotter.kafka.jars import jars
-from blotter.kafka.java import java_home
+from blotter.kafka.java import java_home, own_process_group
 from blotter.sql import temporary_folder
 
 SPARK_FAULTS = (PySparkException, Py4JError)
@@ -41,7 +41,7 @@ _started_with: dict[str, str] | None = None  # None while there is no applicatio
 
 
 def open_session(master: str | None, conf: Mapping[str, str]) -> SparkSession:
-    """A session with its own views and SQL settings. The application lasts, as it takes seconds to start."""
+    """Opens a session with its own views and SQL settings. The application is shared: it is slow to start."""
     wanted = {name: value for name, value in conf.items() if not name.startswith("spark.sql.")}
     with _starting, failures():
         context = _application(wanted | ({"spark.master": master} if master else {}), conf)
@@ -69,7 +69,7 @@ def suggest_shuffle_partitions(session: SparkSession, conf: Mapping[str, str], c
 
 
 def add_connector(session: SparkSession) -> None:
-    """Spark's Kafka source, of Spark's own version, unless the installation brings it."""
+    """Adds the Kafka connector of Spark's own version, unless the installation has one."""
     if session._jsparkSession.sharedState().jarClassLoader().getParent().getResource(CONNECTOR_CLASS):
         return
     for jar in jars(f"org.apache.spark:spark-sql-kafka-0-10_2.13:{session.version}"):
@@ -79,6 +79,7 @@ def add_connector(session: SparkSession) -> None:
 
 @contextmanager
 def failures() -> Iterator[None]:
+    """Turns Spark's exceptions into DataError."""
     try:
         yield
     except SPARK_FAULTS as error:
@@ -141,7 +142,7 @@ def _executors_python() -> str:
 
 
 def _launch(wanted: Mapping[str, str]) -> Any:
-    """Under spark-submit, this finds the Java process that is there already."""
+    """Starts Spark's Java process, or under spark-submit connects to the one that is running."""
     os.environ["JAVA_HOME"] = str(java_home())
     os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_DRIVER_MEMORY", "2g")
@@ -160,9 +161,9 @@ def _launch(wanted: Mapping[str, str]) -> Any:
         os.environ.setdefault("LOG4J_CONFIGURATION_FILE", str(Path(__file__).with_name("log4j2.properties")))
     with Path(named or temporary_folder() / "spark.log").open("a+", errors="replace") as output:
         try:
-            # In a session of its own, a signal meant for the command does not end Java mid-batch.
+            # A signal meant for the command must not end Java mid-batch.
             return launch_gateway(  # type: ignore[no-untyped-call]
-                settings, {"stdout": output, "stderr": output, "start_new_session": True}
+                settings, {"stdout": output, "stderr": output, **own_process_group()}
             )
         except PySparkException as error:
             output.seek(0)
