@@ -13,7 +13,7 @@ from blotter.ledger import Ledger
 from blotter.result import Result
 from blotter.runner.monitor import BatchReport
 from blotter.web.drawing.charts import Scale
-from blotter.web.drawing.figures import figures
+from blotter.web.drawing.figures import choose
 from blotter.web.drawing.sheets import Shading
 from blotter.web.panels.feed import Feed
 from blotter.web.panels.site import Lane, Panel, Site
@@ -36,11 +36,11 @@ def rows(**columns):
 def test_twenty_viewers_share_one_computation_for_each_commit():
     feed, calls = Feed("t"), []
     panel = panel_of(lambda _: calls.append(feed.version) or rows(n=[feed.version]))
-    with Scheduler(Site("job", "", [], [panel], feed)) as board:
+    with Scheduler(Site("job", "", [], [panel], feed)) as scheduler:
         for commit in (1, 2):
             feed.record(batch(commit))
-            slots = [board.watch([panel], Filters(), fresh=True)[0] for _ in range(20)]
-            assert {board.wait(slot).result.table["n"][0].as_py() for slot in slots} == {commit}
+            slots = [scheduler.watch([panel], Filters(), fresh=True)[0] for _ in range(20)]
+            assert {scheduler.wait(slot).result.table["n"][0].as_py() for slot in slots} == {commit}
     assert calls == [1, 2]
 
 
@@ -48,23 +48,23 @@ def test_while_the_stream_is_behind_pages_with_different_filters_take_little_of_
     feed, calls = Feed("t"), []
     panel = panel_of(lambda _: calls.append(time.sleep(0.02)) or rows(n=[1]))
     choices = [Filters(start=date(2024, 1, day)) for day in range(1, 21)]
-    with Scheduler(Site("job", "", [], [panel], feed)) as board:
+    with Scheduler(Site("job", "", [], [panel], feed)) as scheduler:
         for filters in choices:
-            board.wait(board.watch([panel], filters)[0])
+            scheduler.wait(scheduler.watch([panel], filters)[0])
         calls.clear()
         started = time.monotonic()
         for commit in range(50):
             feed.record(batch(commit, lag=1_000_000))
             for filters in choices:
-                board.watch([panel], filters, fresh=True)
+                scheduler.watch([panel], filters, fresh=True)
             time.sleep(0.02)
         assert 0 < len(calls) * 0.02 < 0.1 * (time.monotonic() - started)
 
 
 def test_a_panel_that_breaks_leaves_the_others_and_keeps_its_cause_off_the_page(caplog):
     broken, sound = panel_of(lambda _: {}["private"], "broken"), panel_of(lambda _: rows(n=[1]))
-    with Scheduler(Site("job", "", [], [broken, sound])) as board:
-        first, second = map(board.wait, board.watch([broken, sound], Filters()))
+    with Scheduler(Site("job", "", [], [broken, sound])) as scheduler:
+        first, second = map(scheduler.wait, scheduler.watch([broken, sound], Filters()))
     assert "could not be computed" in first.html and "private" not in first.html and "private" in caplog.text
     assert second.result.table["n"].to_pylist() == [1]
 
@@ -93,12 +93,12 @@ def test_the_feed_says_how_it_is(reports, now, state, words):
 
 def test_a_chart_fits_the_columns():
     days = [date(2024, 1, 1), date(2024, 1, 2)]
-    [by_hour] = figures(pa.table({"hour": [0, 1], "calls": [5, 10]}))
+    [by_hour] = choose(pa.table({"hour": [0, 1], "calls": [5, 10]}))
     assert [(bar.label, bar.width) for bar in by_hour.bars] == [("0", 50), ("1", 100)]
-    counts, prices = figures(pa.table({"day": days, "n": [1, 2], "price": [1.5, 2.5]}))
+    counts, prices = choose(pa.table({"day": days, "n": [1, 2], "price": [1.5, 2.5]}))
     assert len(counts.plots[""].columns) == 2 and prices.plots[""].line
-    assert figures(pa.table({"day": days[:1] * 2, "amount": [1, 2]})) == []
-    assert figures(pa.table({"name": ["a"], "order_id": [7]})) == []
+    assert choose(pa.table({"day": days[:1] * 2, "amount": [1, 2]})) == []
+    assert choose(pa.table({"name": ["a"], "order_id": [7]})) == []
 
 
 NUMBERS = st.none() | st.floats() | st.floats(-10, 10)
@@ -118,7 +118,7 @@ def test_any_result_can_be_drawn(values, timed):
 
 @given(st.lists(st.integers(-(10**12), 10**12) | st.floats(-1e9, 1e9), min_size=1), st.booleans())
 def test_a_scale_holds_its_values_with_few_ticks(values, from_zero):
-    scale = Scale.fitting(values, from_zero=from_zero)
+    scale = Scale.covering(values, from_zero=from_zero)
     assert all(0 <= scale.y(value) <= 100 for value in values) and 2 <= len(scale.ticks) <= 7
 
 

@@ -1,4 +1,4 @@
-"""The server's twins and its guards, without a browser."""
+"""The server's downloads and access checks, without a browser."""
 
 import csv
 import io
@@ -18,18 +18,18 @@ TOKEN = "a long enough secret"
 SMALL = pa.Table.from_pylist([offense(number) for number in range(30)])
 
 
-def test_every_view_has_a_json_twin_and_a_csv_with_the_same_rows(city):
+def test_every_view_has_json_and_csv_with_the_same_rows(city):
     overview = get(city + "index.json?district=Elm").json()
     assert list(overview) == VIEWS
     for view in VIEWS:
-        twin = get(f"{city}{view}.json?district=Elm").json()
-        assert twin == overview[view] and "Synthetic City" in twin["notes"][0]
-        for name, rows in twin["tables"].items():
+        document = get(f"{city}{view}.json?district=Elm").json()
+        assert document == overview[view] and "Synthetic City" in document["notes"][0]
+        for name, rows in document["tables"].items():
             sheet = list(csv.DictReader(io.StringIO(get(f"{city}{view}.csv?district=Elm&table={name}").text)))
             assert list(map(list, sheet)) == list(map(list, rows))
 
 
-def test_a_twin_gives_what_the_command_gives(city, records):
+def test_a_views_json_gives_what_the_command_gives(city, records):
     found = get(city + "compstat.json?type=drugs&type=FRAUD").json()["tables"]["compstat"]
     expected = blotter.compstat(records, type=["DRUGS", "FRAUD"]).table.to_pylist()
     assert found == json.loads(json.dumps(expected, default=str))
@@ -46,10 +46,10 @@ def test_sexual_offenses_count_but_cannot_be_mapped_by_a_filter():
     rows = [offense(number, OFFENSE_DESCRIPTION="RAPE", Lat=42.3456) for number in range(30)]
     rows += [offense(number, Lat=42.2 + number / 1e4) for number in range(30, 60)]
     with serving(pa.Table.from_pylist(rows), city="boston") as url:
-        twins = get(url + "index.json?type=RAPE").json()
-    assert twins["headline"]["facts"]["total"] == 30
-    assert "stay off maps" in twins["hotspots"]["error"]
-    assert "42.3456" not in json.dumps(twins)
+        views = get(url + "index.json?type=RAPE").json()
+    assert views["headline"]["facts"]["total"] == 30
+    assert "stay off maps" in views["hotspots"]["error"]
+    assert "42.3456" not in json.dumps(views)
 
 
 def test_a_formula_stays_text_in_a_csv():
@@ -145,7 +145,7 @@ def test_a_port_in_use_is_named():
 def test_a_job_over_a_file_shows_its_results(tmp_path):
     (path := tmp_path / "ticks.txt").write_text("A;20240301 100000;2.5;3\nA;20240301 100001;3.5;4\nbroken\n")
     with serving(path, job="ticks") as url:
-        twins, page = get(url + "index.json").json(), get(url).text
-    assert [row["total_volume"] for row in twins["results/by_source"]["tables"]["by_source"]] == [7]
-    assert twins["health"]["ledger"]["rejected"] == 1
+        views, page = get(url + "index.json").json(), get(url).text
+    assert [row["total_volume"] for row in views["results/by_source"]["tables"]["by_source"]] == [7]
+    assert views["health"]["ledger"]["rejected"] == 1
     assert "2024-03-01 10:00:00" in page and "broken" not in page

@@ -1,4 +1,4 @@
-"""Which days and months a city's records cover. It is judged before any filter."""
+"""Which days and months a city's records cover, before any filter."""
 
 from calendar import monthrange
 from collections import Counter
@@ -23,7 +23,7 @@ class Coverage:
 
     @cached_property
     def monthly(self) -> dict[date, int]:
-        """By each month's first day, in order."""
+        """The count of each month, keyed by its first day, in order."""
         counts: Counter[date] = Counter()
         for day, count in sorted(self.daily.items()):
             counts[day.replace(day=1)] += count
@@ -31,7 +31,10 @@ class Coverage:
 
     @cached_property
     def substantial_months(self) -> list[date]:
-        """Those with a tenth of the records of the month that the median record lies in."""
+        """The months with at least a tenth of the records of a typical month.
+
+        The typical month is the one that the median record lies in.
+        """
         sizes = sorted(self.monthly.values())
         half = sum(sizes) / 2
         typical = next(
@@ -41,6 +44,7 @@ class Coverage:
 
     @cached_property
     def complete_months(self) -> list[date]:
+        """The substantial months, less a first or last one that the export covers in part."""
         months = list(self.substantial_months)
         if months and self._is_thin(months[0], months[0]):
             months.pop(0)
@@ -50,7 +54,7 @@ class Coverage:
 
     @cached_property
     def first_day(self) -> date | None:
-        """The first complete day. Stragglers from before the export's period do not count."""
+        """The first complete day. Stray records from before the export's period do not count."""
         return self._edge(self.substantial_months[:2], -1) if self.daily else None
 
     @cached_property
@@ -61,13 +65,16 @@ class Coverage:
         return self._edge(self.substantial_months[:-3:-1], 1) if self.daily else None
 
     def _is_thin(self, month: date, start: date) -> bool:
-        """Whether three days hold under a fifth of their even share."""
+        """Whether the three days from `start` hold under a fifth of their even share of the month."""
         size = self.monthly[month]
         held = sum(self.daily.get(start + timedelta(step), 0) for step in range(3))
         return not self.month_only and size >= 30 and held < size * 3 / month_end(month).day / 5
 
     def _edge(self, months: list[date], outward: int) -> date:
-        """`months` are the outermost substantial ones. The edge may lie in the thin month beyond them."""
+        """The outermost complete day: the first if `outward` is -1, and the last if it is 1.
+
+        `months` are the outermost substantial ones. The day may lie in the thin month beyond them.
+        """
         usual = max(self.monthly[month] for month in months) / 30.4
         days = sorted(self.daily, reverse=outward < 0)
         inside = max(index for index, day in enumerate(days) if day.replace(day=1) == months[0])

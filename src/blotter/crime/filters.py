@@ -12,7 +12,10 @@ from blotter.sql import literal
 
 @dataclass(frozen=True)
 class Filters:
-    """Both dates are included. Types and districts match whatever their letter case."""
+    """A choice of dates, types and districts.
+
+    Both dates are included. Types and districts match whatever their letter case.
+    """
 
     start: date | None = None
     end: date | None = None
@@ -49,6 +52,7 @@ class Filters:
         return ", ".join(f"{name} {value}" for name, value in named.items() if value)
 
     def condition(self) -> str:
+        """The filters as a SQL condition."""
         conditions = [f"occurred_at >= TIMESTAMP '{self.start} 00:00:00'"] if self.start else []
         conditions += [f"occurred_at <= TIMESTAMP '{self.end} 23:59:59.999999'"] if self.end else []
         for column, values in (("offense_type", self.types), ("district", self.districts)):
@@ -60,7 +64,7 @@ class Filters:
 
 
 def parse_day(given: str | date | None, option: str, *, last: bool = False) -> date | None:
-    """A month or a year stands for its first day, or its `last`."""
+    """Parses a date. A month or a year stands for its first day, or with `last` its last."""
     if not given:
         return None
     found = re.fullmatch(

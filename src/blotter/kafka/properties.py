@@ -30,6 +30,7 @@ def read_properties(path: Path | str | None) -> dict[str, str]:
 
 
 def without_secrets(message: str, properties: Mapping[str, str]) -> str:
+    """Masks the passwords and keys that a message from librdkafka may quote."""
     secrets = (value for name, value in properties.items() if value and SECRET.search(name))
     for secret in sorted(secrets, key=len, reverse=True):
         message = message.replace(secret, "***")
@@ -52,6 +53,7 @@ def _entries(text: str, path: Path | str) -> Iterator[tuple[str, str]]:
 
 
 def _from_java(properties: dict[str, str]) -> dict[str, str]:
+    """Translates a Java client's login and TLS properties into librdkafka's."""
     if jaas := properties.pop("sasl.jaas.config", None):
         properties |= _login(jaas)
     if properties.get("ssl.endpoint.identification.algorithm") == "":

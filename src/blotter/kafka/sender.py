@@ -1,4 +1,4 @@
-"""Sending messages so that each is acknowledged, or named as lost."""
+"""Sending messages so that each is either acknowledged or reported as lost."""
 
 import logging
 import threading
@@ -45,7 +45,7 @@ class Sender:
         self._properties = properties
         self._failures = _Failures(topic)
         chosen = DEFAULTS | {ALIASES.get(name, name): value for name, value in properties.items()}
-        callbacks = {"on_delivery": self._failures.on_delivery, "error_cb": self._failures.on_trouble}
+        callbacks = {"on_delivery": self._failures.on_delivery, "error_cb": self._failures.on_error}
         self._producer = Producer(client_settings(topic, chosen) | GUARANTEES | callbacks)
         # With no connection yet, librdkafka puts off asking for its producer id by up to a second.
         with suppress(KafkaException):
@@ -102,6 +102,8 @@ class Sender:
 
 
 class _Failures:
+    """Collects the messages that were not delivered, by reason."""
+
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
         self.counts: dict[str, int] = {}
@@ -128,7 +130,7 @@ class _Failures:
         if error:
             self.refused(message.key(), error)
 
-    def on_trouble(self, error: KafkaError) -> None:
+    def on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN and not self._warned:
             self._warned = True
             log.warning("Lost the Kafka broker at %s; messages wait for it to return", self._topic.servers)

@@ -10,14 +10,17 @@ from blotter.sinks.files import write_table
 from blotter.sinks.text import json_rows
 
 
-def csv_of(table: pa.Table) -> bytes:
+def to_csv(table: pa.Table) -> bytes:
     file = io.BytesIO()
     write_table(table, file, "csv")
     return file.getvalue()
 
 
-def json_of(result: Result) -> str:
-    """Facts whose names start with an underscore are there only for drawing."""
+def to_json(result: Result) -> str:
+    """The result as one JSON object.
+
+    Facts that start with an underscore are for drawing, and are left out.
+    """
     facts = {name: value for name, value in result.facts.items() if not name.startswith("_")}
     tables = {name: f"[{', '.join(json_rows(table).to_pylist())}]" for name, table in result.tables.items()}
     rest = {"facts": facts, "notes": result.notes, "ledger": result.ledger.as_dict()}
@@ -27,5 +30,5 @@ def json_of(result: Result) -> str:
 
 
 def json_object(members: dict[str, str]) -> str:
-    """The values are JSON already."""
+    """A JSON object from values that are already JSON text."""
     return "{" + ", ".join(f"{json.dumps(name)}: {value}" for name, value in members.items()) + "}"

@@ -1,4 +1,4 @@
-"""The trend as bars, and the clock as a shaded grid."""
+"""The trend as bars, and the clock as a shaded table."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -37,7 +37,7 @@ def trend(result: Result, width: int) -> Iterator[Text]:
 
 
 def _bars(months: list[dict[str, Any]], width: int) -> Iterator[Text]:
-    """From zero, so that heights compare. The last twelve months stand out, and ? marks an unknown one."""
+    """Draws a bar for each month, from zero. The last twelve months stand out, and ? marks an unknown one."""
     margin = len(number(max(row["count"] or 0 for row in months))) + 2
     months = months[-max(width - margin, 12) :]
     step = max(1, min(4, (width - margin) // len(months)))
@@ -65,7 +65,10 @@ def _bars(months: list[dict[str, Any]], width: int) -> Iterator[Text]:
 
 
 def clock(result: Result, width: int) -> Iterator[Text]:
-    """Hours run down the page, which leaves room for the counts in 80 columns."""
+    """Draws the counts by hour and weekday.
+
+    Hours run down the page, which leaves room for the counts in 80 columns.
+    """
     rows = result.table.to_pylist()
     days = [rows[start : start + 24] for start in range(0, len(rows), 24)]
     # Heaps of placeholders would otherwise set the scale, and pass for the busiest hours.

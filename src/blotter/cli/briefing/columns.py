@@ -24,7 +24,7 @@ def heading(title: str) -> Text:
 
 
 def widths_for(rows: Sequence[Sequence[Cell]], width: int, gap: int, flexible: int = 0) -> list[int]:
-    """The flexible column gives way where the rows are too wide."""
+    """Each column's width. The `flexible` column shrinks if the rows are too wide."""
     widths = [max(_text(cell).cell_len for cell in column) for column in zip(*rows, strict=True)]
     over = sum(widths) + gap * (len(widths) - 1) - width
     widths[flexible] = min(widths[flexible], max(widths[flexible] - over, NARROWEST_NAME))
@@ -34,7 +34,7 @@ def widths_for(rows: Sequence[Sequence[Cell]], width: int, gap: int, flexible: i
 def line(
     cells: Sequence[Cell], widths: Sequence[int], gap: int, left: Sequence[int], style: str = ""
 ) -> Text:
-    """The columns in `left` are aligned left, and the others right."""
+    """Joins cells into a line. The columns in `left` are aligned left, and the others right."""
     texts = list(map(_text, cells))
     for index, (text, width) in enumerate(zip(texts, widths, strict=True)):
         text.truncate(width, overflow="ellipsis")

@@ -28,7 +28,7 @@ def alerts(result: Result, width: int) -> Iterator[Text]:
         for row in result.table[:MOST_ROWS].to_pylist()
     ]
     yield from table(["District", "Type", "Observed", "Expected", "By chance"], rows, width, [0, 1, 4], 1)
-    yield from _rest(len(result.table))
+    yield from _more_rows_note(len(result.table))
 
 
 def hotspots(result: Result, width: int) -> Iterator[Text]:
@@ -54,12 +54,12 @@ def hotspots(result: Result, width: int) -> Iterator[Text]:
     ]
     header = ["Spot", "District", "Fullest cell", "Cells", "Count", "Expected", ""]
     yield from table(header, rows, width, [1, 2, 6], 1)
-    yield from _rest(len(spots))
+    yield from _more_rows_note(len(spots))
     yield Text()
     yield Text("--format csv lists the cells, and -o FILE.geojson draws them.", "dim")
 
 
-def _rest(rows: int) -> Iterator[Text]:
+def _more_rows_note(rows: int) -> Iterator[Text]:
     if rows > MOST_ROWS:
         yield Text(f"and {rows - MOST_ROWS:,} more, which --format csv includes", "dim")
 

@@ -48,7 +48,7 @@ def compstat(result: Result, width: int) -> Iterator[Text]:
         yield from (line(row, widths, gap, [0]) for row in cells)
     yield Text()
     if has_last_year:
-        yield Text("▲ up, ▼ down on last year by more than chance; unmarked, no clear change.", "dim")
+        yield Text("▲ and ▼ mark changes from last year that chance is unlikely to explain.", "dim")
     yield Text("--district NAME gives one district's sheet, and --format csv every row.", "dim")
 
 
@@ -58,8 +58,14 @@ def _sections(total: Periods, series: list[Periods]) -> dict[str, list[tuple[str
     types.sort(key=lambda named: [-(period["count"] or 0) for period in reversed(named[1])])
     districts.sort(key=lambda named: (len(named[0]) if named[0].isdecimal() else 99, named[0]))
     shown = types[:MOST_TYPES] + districts
-    others = [each for each in series if _chance(each) < 1 and not any(each is known for _, known in shown)]
-    clearest = sorted(others, key=_chance)[:MOST_CHANGES] if len(types) > 1 and len(districts) > 1 else []
+    others = [
+        each
+        for each in series
+        if _smallest_p_value(each) < 1 and not any(each is known for _, known in shown)
+    ]
+    clearest = (
+        sorted(others, key=_smallest_p_value)[:MOST_CHANGES] if len(types) > 1 and len(districts) > 1 else []
+    )
     return {
         "": [("Total", total)],
         "By type" + f" (the commonest {MOST_TYPES} of {len(types)})" * (len(types) > MOST_TYPES): types[
@@ -73,7 +79,7 @@ def _sections(total: Periods, series: list[Periods]) -> dict[str, list[tuple[str
     }
 
 
-def _chance(periods: Periods) -> float:
+def _smallest_p_value(periods: Periods) -> float:
     return float(min((period["p_value"] for period in periods if period["verdict"] in MARKS), default=1))
 
 

@@ -81,7 +81,7 @@ def alert_report(offenses: Offenses, as_of: str | date | None = None) -> Result:
 
 
 def _without_repeats(series: Series) -> Series:
-    """A total with a single part is that part over again."""
+    """Drops each total that has a single part, since it would repeat that part."""
     sizes = series.weekly.sum(axis=1)
     keep = np.ones(len(sizes), bool)
     keep[series.totals] = [sizes[row] not in sizes[series.parts_of(row)] for row in series.totals]
@@ -89,7 +89,10 @@ def _without_repeats(series: Series) -> Series:
 
 
 def _findings(series: Series, expectation: surges.Expectation) -> Flags:
-    """A total is listed only if it stays unusual without the excess of its listed parts."""
+    """Which series to list.
+
+    A total is listed only if it stays unusual without the excess of its listed parts.
+    """
     observed = series.weekly[:, -1]
     found = expectation.discoveries(observed)
     excess = (observed - expectation.mean) * found

@@ -63,30 +63,39 @@ def _ledger(offenses: Offenses) -> Iterator[Finding]:
         return listed((f"{reason} ({count:,})" for reason, count in reasons.items()), 5) or "None."
 
     is_page = ledger.read in PAGE_LIMITS
-    page = "Exactly a portal's or a spreadsheet's limit: the download is probably cut short."
-    yield Finding("read", ledger.read, None, is_page, page if is_page else "Records in the input.")
-    yield _share("used", ledger.used, ledger.read, "Counted, before any filter.")
+    page = "This is exactly a portal's or a spreadsheet's row limit, so the download is probably cut short."
+    yield Finding(
+        "read", ledger.read, None, is_page, page if is_page else "These are all the records in the input."
+    )
+    yield _share("used", ledger.used, ledger.read, "These records are counted, before any filter.")
     yield _share("rejected", ledger.rejected, ledger.read, causes(ledger.reasons), caution_above=0)
     yield _share(
-        "replaced", ledger.replaced, ledger.read, "Withdrawn, or followed by a record with the same key."
+        "replaced",
+        ledger.replaced,
+        ledger.read,
+        "These were withdrawn, or replaced by a later record with the same key.",
     )
     yield _share("skipped", ledger.skipped, ledger.read, causes(ledger.skip_reasons))
 
 
 def _counts(offenses: Offenses, totals: dict[str, int]) -> Iterator[Finding]:
     count, incidents = totals["offenses"], totals["incidents"]
-    yield Finding("offenses", count, None, False, f"The unit of every count: {offenses.layout.unit}.")
+    yield Finding("offenses", count, None, False, f"Every count is of {offenses.layout.unit}.")
     several = (
-        "Some incidents have several offenses; say which you count."
+        "Some incidents have several offenses. When you quote a number, say which of the two it counts."
         if incidents < count
-        else "One offense each."
+        else "Each incident has one offense."
     )
     yield Finding("incidents", incidents, None, incidents < 0.98 * count, several)
     for check, present, consequence in (
         ("without date", "dated", "They count in totals and in no period."),
         ("without district", "in_districts", "They count for the city and in no district."),
         ("without type", "typed", "They count in totals and under no type."),
-        ("without position", "placed", "Blank or outside the city; they count, but not in centers or maps."),
+        (
+            "without position",
+            "placed",
+            "Their position is blank or outside the city. They count in totals, but not in centers or maps.",
+        ),
     ):
         yield _share(
             check, count - totals[present], count, consequence if totals[present] < count else "None.", 2
@@ -98,14 +107,18 @@ def _counts(offenses: Offenses, totals: dict[str, int]) -> Iterator[Finding]:
         unknown = {
             row["code"]: row["total"] for row in by_code if row["code"] and row["code"] not in offenses.codes
         }
-        finding = f"Named by their description instead: {listed(unknown, 8)}." if unknown else "None."
+        finding = (
+            f"These codes are named by their description instead: {listed(unknown, 8)}."
+            if unknown
+            else "None."
+        )
         yield _share(
             "codes not in the table", sum(unknown.values()), offenses.ledger.used, finding, caution_above=0
         )
 
 
 def _dates(offenses: Offenses) -> Iterator[Finding]:
-    """For the whole city, whatever the filters."""
+    """Findings on the dates that the whole city covers, whatever the filters."""
     coverage = offenses.coverage
     first, last, months = coverage.first_day, coverage.last_day, coverage.complete_months
     if first is None or last is None:
@@ -117,10 +130,17 @@ def _dates(offenses: Offenses) -> Iterator[Finding]:
         "outside the span",
         outside,
         coverage.total,
-        "Stragglers and part days; do not read them as a fall.",
+        "These records are dated on days that the export covers only in part. "
+        "Low counts on those days do not mean that crime fell."
+        if outside
+        else "None.",
         0,
     )
-    complete = f"{len(months)}, from {months[0]:%Y-%m} to {months[-1]:%Y-%m}." if months else "None."
+    complete = (
+        f"The records hold {len(months)}, from {months[0]:%Y-%m} to {months[-1]:%Y-%m}."
+        if months
+        else "No calendar month is complete."
+    )
     yield Finding("complete months", None, None, not months, complete)
     if offenses.layout.month_only:
         yield Finding(
@@ -128,19 +148,27 @@ def _dates(offenses: Offenses) -> Iterator[Finding]:
         )
         return
     yield Finding(
-        "last complete day", None, None, False, f"{last}. Late reports will still raise the last weeks."
+        "last complete day",
+        None,
+        None,
+        False,
+        f"It is {last}. Late reports will still raise the counts of the last weeks.",
     )
     days = [first + timedelta(step) for step in range((last - first).days + 1)]
     missing = [day for day in days if day not in coverage.daily]
     by_chance = len(days) * exp(-(sum(coverage.daily.values()) - outside) / len(days))
     is_odd = len(missing) > 2 * by_chance + 3 * by_chance**0.5
-    gaps = f"{len(missing):,} with no record: {listed(_ranges(missing), 4)}." if missing else "None."
+    gaps = (
+        f"There is no record on {len(missing):,} of the days: {listed(_ranges(missing), 4)}."
+        if missing
+        else "None."
+    )
     yield Finding(
         "missing days",
         None,
         None,
         is_odd,
-        gaps + (" Chance explains that many." if missing and not is_odd else ""),
+        gaps + (" That many empty days can happen by chance." if missing and not is_odd else ""),
     )
     for change in offenses.layout.system_changes:
         if f"{first:%Y-%m}" < change <= f"{last:%Y-%m}" or f"{first:%Y-%m}" == change < f"{last:%Y-%m}":
@@ -149,15 +177,16 @@ def _dates(offenses: Offenses) -> Iterator[Finding]:
                 None,
                 None,
                 True,
-                f"It changed in {change}; counts across that date may not compare.",
+                f"The records system changed in {change}, so counts before and after may not compare.",
             )
 
 
 def _heaps(offenses: Offenses, totals: dict[str, int]) -> Iterator[Finding]:
+    """Findings on records that pile up at one position, or at midnight or noon."""
     least = max(CROWDED_COUNT, int(CROWDED_SHARE * totals["placed"]))
     points = offenses.query(POINTS.format(least=least)).to_pylist()
     places = listed((f"({each['lat']:.4f}, {each['lng']:.4f}) has {each['total']:,}" for each in points), 3)
-    finding = f"Perhaps a station, a hospital or a geocoder's default: {places}." if points else "None."
+    finding = f"These may be a station, a hospital or a geocoder's default: {places}." if points else "None."
     yield _share(
         "at crowded points", sum(each["total"] for each in points), totals["placed"], finding, caution_above=0
     )
@@ -167,9 +196,9 @@ def _heaps(offenses: Offenses, totals: dict[str, int]) -> Iterator[Finding]:
     for moment in ("midnight", "noon"):
         is_heaped = totals[moment] > max(1.5 * usual, 0.005 * totals["dated"], 5)
         finding = (
-            "More than at other full hours: many stand for an unknown time."
+            "There are more than at other full hours, so many probably stand for an unknown time."
             if is_heaped
-            else "Like other full hours."
+            else "There are about as many as at other full hours."
         )
         yield _share(f"at {moment}", totals[moment], totals["dated"], finding)._replace(caution=is_heaped)
 

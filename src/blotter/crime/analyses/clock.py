@@ -33,10 +33,10 @@ def clock(inputs: Input | Sequence[Input], **options: Any) -> Result:
 def clock_report(offenses: Offenses) -> Result:
     timeline = daily_timeline(offenses, "clock")
     found = {(row["weekday"], row["hour"]): row for row in offenses.query(BY_HOUR).to_pylist()}
-    total, doubtful = (sum(row[name] for row in found.values()) for name in ("total", "placeholders"))
+    total, placeholders = (sum(row[name] for row in found.values()) for name in ("total", "placeholders"))
     if not total:
         raise DataError(f"No dated record is left by the filters ({offenses.filters}); {timeline}.")
-    if doubtful == total and not any(hour for _, hour in found):
+    if placeholders == total and not any(hour for _, hour in found):
         raise DataError(
             f"All {total:,} records are timed at midnight, so they hold dates only, and clock needs "
             "times of day. If another column holds the time, name it in a layout file."
@@ -58,16 +58,16 @@ def clock_report(offenses: Offenses) -> Result:
         }
     )
     notes = [
-        f"{doubtful:,} of {total:,} times ({doubtful / total:.1%}) are 00:00, 00:01 or 12:00, which are "
+        f"{placeholders:,} of {total:,} times ({placeholders / total:.1%}) are 00:00, 00:01 or 12:00, which are "
         "probably placeholders for an unknown time. They are counted in their hours."
     ]
     if len(seen) < 7:
-        notes.append(f"A full grid needs 7 days, but {timeline}. Blank means unknown, not zero.")
+        notes.append(f"A full week needs 7 days, but {timeline}. Blank means unknown, not zero.")
     elif len(days) < 7 * EVEN_WEEKS and len(days) % 7:
         notes.append(
             f"The {len(days)} days are not whole weeks, so some weekdays occur once more than others."
         )
-    return offenses.result({"clock": table}, *notes, placeholder_share=doubtful / total)
+    return offenses.result({"clock": table}, *notes, placeholder_share=placeholders / total)
 
 
 def _days(timeline: Timeline) -> list[date]:

@@ -43,20 +43,22 @@ def compstat_report(offenses: Offenses, as_of: str | date | None = None) -> Resu
     weeks = whole.days // 7 + 1
     series = count_series(offenses, anchor, weeks, windows)
     recent = np.flatnonzero(timeline.complete_weeks(anchor, weeks))[-DISPERSION_WEEKS:]
-    clumping = dispersion(series.weekly[:, recent]) if len(recent) >= FEWEST_WEEKS else None
+    variance_ratio = dispersion(series.weekly[:, recent]) if len(recent) >= FEWEST_WEEKS else None
 
-    table = pa.concat_tables(_rows(period, series, timeline, clumping) for period in sheet)
+    table = pa.concat_tables(_rows(period, series, timeline, variance_ratio) for period in sheet)
     by_series = np.arange(len(table)).reshape(len(sheet), -1).T.ravel()
     notes = [f"Periods end on {anchor:%A} {anchor}. {PROVISIONAL}", *_gaps(sheet, timeline)]
-    if clumping is None and table["last_year"].null_count < len(table):
+    if variance_ratio is None and table["last_year"].null_count < len(table):
         notes.append(f"Verdicts need {FEWEST_WEEKS} complete weeks, and there are {len(recent)}.")
     if table["verdict"].null_count < len(table):
-        notes.append("Verdicts compare with last year. Up to 1 in 20 unchanged series is called up or down.")
+        notes.append(
+            "Verdicts compare with last year. By chance, up to 1 in 20 unchanged rows is marked up or down."
+        )
         notes += system_change_notes(offenses, Window(sheet[-1].last_year.start, anchor))
     return offenses.result({"compstat": table.take(by_series)}, *notes, as_of=anchor)
 
 
-def _rows(period: Period, series: Series, timeline: Timeline, clumping: Floats | None) -> pa.Table:
+def _rows(period: Period, series: Series, timeline: Timeline, variance_ratio: Floats | None) -> pa.Table:
     size = len(series.codes)
     unknown = np.full(size, np.nan)
     count, previous, last_year = (
@@ -65,10 +67,10 @@ def _rows(period: Period, series: Series, timeline: Timeline, clumping: Floats |
     )
     p_value, verdicts = unknown, pa.nulls(size, pa.string())
     days, days_then = timeline.known_days(period.current), timeline.known_days(period.last_year)
-    if days and days_then and clumping is not None:
+    if days and days_then and variance_ratio is not None:
         # A leap day or a missing day would otherwise pass for a change in a busy series.
         like_for_like = last_year * days / days_then
-        p_value = compare_counts(count, like_for_like, clumping)
+        p_value = compare_counts(count, like_for_like, variance_ratio)
         verdicts = pa.array(map(verdict, count, like_for_like, p_value), pa.string())
     change = 100 * (count - last_year) / np.where(last_year > 0, last_year, np.nan)
     return pa.table(
@@ -92,7 +94,7 @@ def _column(values: Floats) -> pa.Array:
 
 
 def _gaps(sheet: list[Period], timeline: Timeline) -> list[str]:
-    """What is unknown, and which records would supply it."""
+    """Notes on which periods are unknown, and which records would supply them."""
     windows = [window for period in sheet for window in (period.current, period.last_year)]
     unknown = [window for window in windows if not timeline.known_days(window)]
     holes = max(timeline.holes_in(window) for window in windows if window not in unknown)

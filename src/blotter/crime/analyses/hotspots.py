@@ -13,7 +13,7 @@ import pyarrow as pa
 from blotter.crime.offenses import Offenses
 from blotter.crime.opening import analyze
 from blotter.crime.spatial import hexagons
-from blotter.crime.spatial.grid import Grid, lay_grid, what_to_map
+from blotter.crime.spatial.grid import Grid, count_on_grid, mappable_condition
 from blotter.crime.statistics.clusters import find_clusters
 from blotter.errors import UsageError
 from blotter.result import Result
@@ -52,9 +52,12 @@ def hotspots(
 def hotspot_report(
     offenses: Offenses, resolution: int | None = None, *, all_cells: bool = False, for_map: bool = False
 ) -> Result:
-    """`for_map` adds each cell's outline as GeoJSON text in `geometry`, and hides cells under five."""
-    mappable, exclusions = what_to_map(offenses)
-    grid = lay_grid(offenses, mappable, resolution)
+    """Tests every cell, and groups the hot ones into spots.
+
+    `for_map` adds each cell's outline as GeoJSON text in `geometry`, and hides cells under five.
+    """
+    mappable, exclusions = mappable_condition(offenses)
+    grid = count_on_grid(offenses, mappable, resolution)
     cells, resolution = _test_cells(grid), grid.located.resolution
     hot = set(cells["cell"].filter(cells["hot"]).to_pylist())
     spots, spot_of = _spots(offenses, grid, hot)
@@ -75,7 +78,7 @@ def hotspot_report(
     cells = cells if all_cells else cells.filter(cells["hot"])
     if for_map:
         shown = np.asarray(cells["count"]) >= SMALLEST_SHOWN
-        notes.append(f"The map hides {np.sum(~shown):,} cells that hold fewer than {SMALLEST_SHOWN}.")
+        notes.append(f"The map hides {np.sum(~shown):,} cells that hold fewer than {SMALLEST_SHOWN} records.")
         cells = cells.filter(shown)
         spots = spots.filter(np.asarray(spots["count"]) >= SMALLEST_SHOWN)
     tables = {"hotspots": _described(cells, grid, for_map), "spots": spots}
@@ -132,6 +135,7 @@ def _spots(offenses: Offenses, grid: Grid, hot: set[int]) -> tuple[pa.Table, dic
 
 
 def _described(table: pa.Table, grid: Grid, outlines: bool) -> pa.Table:
+    """Adds each cell's H3 name, district and center, and optionally its outline."""
     cells = table["cell"].to_pylist()
     lat, lng = np.reshape([h3.cell_to_latlng(cell) for cell in cells], (-1, 2)).T
     columns = {

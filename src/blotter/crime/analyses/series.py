@@ -27,7 +27,7 @@ GROUP BY district, offense_type, floor(days_back / 7), CASE {edges} END
 
 @dataclass(frozen=True)
 class Series:
-    """One row for each series, sorted with totals first. In `codes`, 0 stands for all."""
+    """Counts with one row for each series, sorted with totals first. In `codes`, 0 stands for all."""
 
     codes: Integers  # series by (district, type)
     names: tuple[list[str], list[str]]
@@ -54,7 +54,7 @@ class Series:
 
 
 def count_series(offenses: Offenses, end: date, weeks: int, windows: Sequence[Window] = ()) -> Series:
-    """The `weeks` that end on `end`, and the windows, which lie within them."""
+    """Counts every series in the `weeks` that end on `end`, and in the windows, which lie within them."""
     reach = {window: ((end - window.end).days, (end - window.start).days + 1) for window in windows}
     edges = sorted({7 * weeks}.union(*reach.values()))
     found = offenses.query(

@@ -15,7 +15,7 @@ from blotter.crime.statistics import Flags
 from blotter.crime.statistics.periods import Window, last_sunday
 from blotter.errors import DataError
 
-IMPLAUSIBLE = 1e-5  # a silence less likely than this is a hole in the export
+IMPLAUSIBLE = 1e-5  # a run of empty days less likely than this is a hole in the export
 TOLERATED_HOLES = 0.05  # as a share of a window's days
 
 
@@ -34,7 +34,7 @@ class Timeline:
                 f"No record of {offenses.layout.title} has a date, and this analysis needs dates."
             )
         span = Window(coverage.first_day, max(coverage.first_day, coverage.last_day))
-        return cls(span, *_silences(coverage, span), offenses.filters)
+        return cls(span, *_find_gaps(coverage, span), offenses.filters)
 
     def anchor(self, as_of: str | date | None) -> date:
         """The day on which periods end."""
@@ -48,7 +48,7 @@ class Timeline:
         return sum(window.start + timedelta(step) in self.holes for step in range(window.days))
 
     def known_days(self, window: Window) -> int | None:
-        """None if the window cannot be counted."""
+        """How many of the window's days the records cover, or None if too few to count it."""
         overhang = max((self.span.start - window.start).days, (window.end - self.span.end).days)
         if overhang > self.slack or not self.filters.covers(window.start, window.end):
             return None
@@ -56,12 +56,12 @@ class Timeline:
         return window.days - holes if holes <= TOLERATED_HOLES * window.days else None
 
     def complete_weeks(self, end: date, weeks: int) -> Flags:
-        """Oldest first."""
+        """Whether each of the `weeks` that end on `end` is known, oldest first."""
         ends = (end - timedelta(weeks=back) for back in reversed(range(weeks)))
         return np.array([self.known_days(Window.ending(day, 7)) is not None for day in ends])
 
     def __str__(self) -> str:
-        holes = f", less {len(self.holes):,} missing" if self.holes else ""
+        holes = f", with {len(self.holes):,} missing" if self.holes else ""
         dates = Filters(self.filters.start, self.filters.end)
         return f"the complete days are {self.span}{holes}" + (f", filtered {dates}" if dates else "")
 
@@ -83,23 +83,23 @@ def system_change_notes(offenses: Offenses, compared: Window) -> list[str]:
     ]
 
 
-def _silences(coverage: Coverage, span: Window) -> tuple[int, frozenset[date]]:
-    """The slack and the holes, judged by how likely an empty day is in this city."""
+def _find_gaps(coverage: Coverage, span: Window) -> tuple[int, frozenset[date]]:
+    """The slack and the holes of a Timeline, from how likely an empty day is in this city."""
     substantial = set(coverage.substantial_months)
     monthly = median(coverage.monthly[month] for month in substantial)
     days = [span.start + timedelta(step) for step in range(span.days)]
     is_full = math.exp(-monthly) < IMPLAUSIBLE
     holes = {day for day in days if is_full and day.replace(day=1) not in substantial}
-    # The thin month at either end is the export's edge, and the span has already judged its days.
+    # The thin month at either end is the export's edge, and the span already allows for it.
     holes = {day for day in holes if min(substantial) < day < max(substantial)}
     if coverage.month_only:
         return 0, frozenset(holes)
 
     busy = [day for day in days if day in coverage.daily]
     runs = [(day, (after - day).days - 1) for day, after in pairwise(busy)]
-    # Some sources are silent by habit, as on weekends.
-    habit = sum(length for _, length in runs if length < 7) / span.days
-    log_empty = max(-monthly / 30.4, math.log(habit) if habit > 0.1 else -math.inf)
+    # Some sources are regularly empty, as on weekends.
+    usually_empty = sum(length for _, length in runs if length < 7) / span.days
+    log_empty = max(-monthly / 30.4, math.log(usually_empty) if usually_empty > 0.1 else -math.inf)
     for day, length in runs:
         # Halved, because offenses come in clumps and so leave more days empty than a steady rate would.
         if length * log_empty / 2 < math.log(IMPLAUSIBLE):

@@ -45,7 +45,7 @@ def trend_report(offenses: Offenses) -> Result:
 
 
 def _monthly_counts(offenses: Offenses, timeline: Timeline) -> dict[date, int | None]:
-    """Every month from the first known to the last."""
+    """The count of every month from the first known to the last, with None for the unknown ones."""
     complete = offenses.coverage.complete_months
     months = _months(complete[0], complete[-1]) if complete else []
     known = [
@@ -65,22 +65,23 @@ def _monthly_counts(offenses: Offenses, timeline: Timeline) -> dict[date, int | 
 
 
 def _sentence(offenses: Offenses, months: list[date], counts: list[int | None]) -> tuple[str, float | None]:
+    """The sentence that compares the last twelve months with the twelve before, and its p-value."""
     unbroken = [*counts[::-1], None].index(None)
     shown = min(unbroken, 12)
     now, before = _total(counts[-shown:], shown), _total(counts[-24:-12], 12)
-    opening = f"{_subject(offenses, now or 0)} {_dates(months[-shown:])}"
+    first_clause = f"{_subject(offenses, now or 0)} {_dates(months[-shown:])}"
     if now is None or before is None or shown < 12:
-        return f"{opening}; comparing two years needs 24 complete months in a row, not {unbroken}.", None
+        return f"{first_clause}; comparing two years needs 24 complete months in a row, not {unbroken}.", None
     p_value = float(compare_years(np.array([counts[-12:]], float), np.array([counts[-24:-12]], float))[0])
     earlier = f"{before:,} in the twelve months before"
     if now == before:
-        return f"{opening}, the same as the {earlier}.", p_value
+        return f"{first_clause}, the same as the {earlier}.", p_value
     share = f" {abs(now - before) / before:.1%}" if before else ""
-    judgement = "chance alone is unlikely to explain" if p_value <= LEVEL else "chance could explain"
+    explanation = "chance alone is unlikely to explain" if p_value <= LEVEL else "chance could explain"
     changed = system_change_notes(offenses, Window(months[-24], months[-1]))
     caveat = ", though the records system changed in that time" if changed else ""
     direction = "up" if now > before else "down"
-    return f"{opening}, {direction}{share} from {earlier}, a change that {judgement}{caveat}.", p_value
+    return f"{first_clause}, {direction}{share} from {earlier}, a change that {explanation}{caveat}.", p_value
 
 
 def _subject(offenses: Offenses, count: int) -> str:

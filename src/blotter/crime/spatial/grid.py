@@ -1,4 +1,4 @@
-"""The offenses that may be mapped, counted on a grid that suits them."""
+"""Choosing the offenses that may be mapped, and counting them in H3 cells."""
 
 from dataclasses import dataclass
 
@@ -21,14 +21,16 @@ POSITIONS = "SELECT lat, lng, district FROM {table} WHERE lat IS NOT NULL AND {c
 
 @dataclass(frozen=True)
 class Grid:
+    """Each H3 cell's count and main district, and the cells of the study area."""
+
     located: Located
     counts: dict[int, int]
     districts: dict[int, str | None]
     area: list[int]
 
 
-def what_to_map(offenses: Offenses) -> tuple[str, str]:
-    """The condition for records that may be mapped, and a note on the rest."""
+def mappable_condition(offenses: Offenses) -> tuple[str, str]:
+    """The SQL condition for the records that may be mapped, and a note on the rest."""
     kinds = offenses.query(KINDS).to_pylist()
     hidden = [kind for kind in kinds if is_sensitive(kind["offense_type"], kind["description"])]
     total, withheld = (sum(kind["total"] for kind in some) for some in (kinds, hidden))
@@ -49,8 +51,8 @@ def what_to_map(offenses: Offenses) -> tuple[str, str]:
     return " AND ".join(conditions), f"Mapped {mapped:,} of {total:,}: {left_out}."
 
 
-def lay_grid(offenses: Offenses, mappable: str, given: int | None) -> Grid:
-    """At the given resolution, or else the finest of the usual ones that the data can fill."""
+def count_on_grid(offenses: Offenses, mappable: str, given: int | None) -> Grid:
+    """Counts offenses by cell, at the given resolution or else the finest that the data can fill."""
     for resolution in [given] if given else AUTOMATIC_RESOLUTIONS:
         located = locate(offenses.query, POSITIONS.format(table="offenses", condition=mappable), resolution)
         counts = located.by_cell()
@@ -58,7 +60,7 @@ def lay_grid(offenses: Offenses, mappable: str, given: int | None) -> Grid:
             break
     occupied = set(counts)
     if offenses.filters:
-        # One type, or one month, is judged against the whole of the city or of the chosen districts.
+        # One type, or one month, is compared with the whole of the city or of the chosen districts.
         districts = Filters(districts=offenses.filters.districts).condition()
         everywhere = POSITIONS.format(table="city_offenses", condition=districts)
         occupied.update(locate(offenses.query_city, everywhere, resolution).cells.tolist())

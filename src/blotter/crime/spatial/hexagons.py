@@ -46,6 +46,7 @@ def neighborhoods(cells: list[int]) -> Integers:
 
 
 def touching_groups(cells: Iterable[int]) -> list[set[int]]:
+    """Splits the cells into connected groups."""
     left = set(cells)
     groups = []
     while left:
@@ -65,5 +66,5 @@ def mostly_isolated(occupied: set[int]) -> bool:
 
 
 def width_in_meters(cell: int) -> int:
-    """From side to side. Cells of one resolution differ in size around the globe."""
+    """A cell's width from side to side. Cells of one resolution differ in size around the globe."""
     return int(round((h3.cell_area(cell, "m^2") * 2 / 3**0.5) ** 0.5, -1))

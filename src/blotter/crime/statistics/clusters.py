@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from blotter.crime.statistics import Flags, Floats, Integers
-from blotter.crime.statistics.significance import clumped_tail, false_discovery_rates
+from blotter.crime.statistics.significance import false_discovery_rates, negative_binomial_tail
 
 FALSE_DISCOVERY_RATE = 0.05
 OUTSIDE = -1
@@ -27,7 +27,7 @@ class Clusters:
 
 
 def find_clusters(counts: Floats, neighborhoods: Integers) -> Clusters:
-    """Getis-Ord Gi*, an exact binomial test and a negative binomial one, which must all agree.
+    """Tests each cell by Getis-Ord Gi*, an exact binomial test and a negative binomial one. All must agree.
 
     Gi* alone sees spots in sparse noise, and the first two together see them where events come in clumps.
     A row of `neighborhoods` lists a cell and its neighbors by position, padded with OUTSIDE.
@@ -43,14 +43,14 @@ def find_clusters(counts: Floats, neighborhoods: Integers) -> Clusters:
     share = np.minimum(size / land, 1)
     binomial = np.where(nearby > 0, special.betainc(np.maximum(nearby, 1), total - nearby + 1, share), 1.0)
     p_value = np.maximum(false_discovery_rates(special.ndtr(-z)), false_discovery_rates(binomial))
-    clumping = _local_dispersion(counts, neighborhoods, calm=p_value > FALSE_DISCOVERY_RATE)
-    clumped = false_discovery_rates(clumped_tail(nearby, total * share, clumping))
-    return Clusters(nearby, expected, z, np.maximum(p_value, clumped))
+    variance_ratio = _local_dispersion(counts, neighborhoods, background=p_value > FALSE_DISCOVERY_RATE)
+    overdispersed = false_discovery_rates(negative_binomial_tail(nearby, total * share, variance_ratio))
+    return Clusters(nearby, expected, z, np.maximum(p_value, overdispersed))
 
 
-def _local_dispersion(counts: Floats, neighborhoods: Integers, calm: Flags) -> float:
+def _local_dispersion(counts: Floats, neighborhoods: Integers, background: Flags) -> float:
     """Variance over mean, from the differences between touching cells away from any likely hot spot."""
     own = np.arange(len(counts))[:, None]
-    pairs = (neighborhoods != OUTSIDE) & (neighborhoods != own) & calm[own] & calm[neighborhoods]
+    pairs = (neighborhoods != OUTSIDE) & (neighborhoods != own) & background[own] & background[neighborhoods]
     gaps, sums = (counts[own] - counts[neighborhoods])[pairs], (counts[own] + counts[neighborhoods])[pairs]
     return max(float((gaps**2).sum() / max(sums.sum(), 1)), 1)

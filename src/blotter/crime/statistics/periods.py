@@ -35,7 +35,7 @@ class Period:
 
 
 def last_sunday(day: date) -> date:
-    """The day itself, if it is a Sunday."""
+    """The latest Sunday on or before the day."""
     return day - timedelta(day.isoweekday() % 7)
 
 

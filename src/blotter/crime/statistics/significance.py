@@ -1,4 +1,4 @@
-"""Corrections to p-values: for clumping, for having estimated it, and for testing many things at once."""
+"""Corrections to p-values: for overdispersion, for having estimated it, and for multiple tests."""
 
 import numpy as np
 from scipy import special
@@ -26,7 +26,7 @@ def paired_dispersion(current: Floats, earlier: Floats) -> Floats:
     return np.maximum(ratio, 1)
 
 
-def clumped_tail(observed: Floats, mean: Floats, variance_ratio: Floats | float) -> Floats:
+def negative_binomial_tail(observed: Floats, mean: Floats, variance_ratio: Floats | float) -> Floats:
     """The chance of at least the observed count, from a negative binomial."""
     excess = np.maximum(variance_ratio - 1, 1e-9)
     chance = special.betainc(np.maximum(observed, 1), mean / excess, excess / (1 + excess))
@@ -34,7 +34,7 @@ def clumped_tail(observed: Floats, mean: Floats, variance_ratio: Floats | float)
 
 
 def allow_for_estimation(tail: Floats, degrees_of_freedom: int) -> Floats:
-    """Read a one-sided p-value off Student's t, since the dispersion behind it was only an estimate."""
+    """Widens a one-sided p-value by Student's t, since the dispersion behind it was only an estimate."""
     widened: Floats = special.stdtr(degrees_of_freedom, special.ndtri(tail))
     return widened
 

@@ -7,9 +7,9 @@ import numpy as np
 from blotter.crime.statistics import Flags, Floats, Integers
 from blotter.crime.statistics.significance import (
     allow_for_estimation,
-    clumped_tail,
     dispersion,
     false_discovery_rates,
+    negative_binomial_tail,
     paired_dispersion,
 )
 
@@ -39,7 +39,7 @@ class Expectation:
 
     def tail(self, observed: Floats) -> Floats:
         """The chance of at least the observed count."""
-        return clumped_tail(observed, self.mean, self.variance_ratio)
+        return negative_binomial_tail(observed, self.mean, self.variance_ratio)
 
     def unusual(self, observed: Floats) -> Flags:
         """Which series pass the test, each taken alone."""
@@ -47,7 +47,7 @@ class Expectation:
 
     def discoveries(self, observed: Floats) -> Flags:
         """Which series pass, and still stand out given how many were tested along the last axis."""
-        # This step relies on the far tail, where a baseline of few events understates their clumping.
+        # This step relies on the far tail, where a baseline of few events understates their dispersion.
         margin = np.minimum(2 / np.sqrt(self.mean * BASELINE_WEEKS), LARGEST_MARGIN)
         cautious = replace(self, variance_ratio=self.variance_ratio * (1 + margin)).tail(observed)
         rates = false_discovery_rates(allow_for_estimation(cautious, BASELINE_WEEKS - 1))
@@ -64,23 +64,23 @@ def expect(weekly: Floats, complete: Flags) -> Expectation:
     weeks = baseline_weeks(complete)
     baseline = weekly[..., weeks]
     mean = (baseline.sum(axis=-1) + 0.5) / BASELINE_WEEKS
-    clumping = dispersion(baseline)
+    variance_ratio = dispersion(baseline)
     lags = _season_lags(complete, weeks)
     if not lags.size:
-        return Expectation(mean, clumping * (1 + 1 / BASELINE_WEEKS), 0)
+        return Expectation(mean, variance_ratio * (1 + 1 / BASELINE_WEEKS), 0)
 
     same_weeks = np.add.outer(len(complete) - 1 - lags, SEASON_WINDOW).ravel()
     earlier = weekly[..., np.add.outer(-lags, weeks)].sum(axis=-2)
     # The season's own swing is not noise. It is taken out where earlier years are full enough to show it.
     shows_season = earlier.sum(axis=-1) >= np.maximum(baseline.sum(axis=-1) / 2, SEASON_SHAPE_EVENTS)
-    clumping = np.where(shows_season, paired_dispersion(baseline, earlier), clumping)
+    variance_ratio = np.where(shows_season, paired_dispersion(baseline, earlier), variance_ratio)
     scale = len(SEASON_WINDOW) / BASELINE_WEEKS
     in_season = weekly[..., same_weeks].sum(axis=-1) + SEASON_PRIOR_EVENTS
     before_season = earlier.sum(axis=-1) * scale + SEASON_PRIOR_EVENTS
     season = in_season / before_season
     # The ratio is itself made of counts, and their noise widens the expectation.
     noise = season / BASELINE_WEEKS + mean * season * (1 / in_season + scale / before_season)
-    return Expectation(mean * season, clumping * (1 + noise), len(lags))
+    return Expectation(mean * season, variance_ratio * (1 + noise), len(lags))
 
 
 def _season_lags(complete: Flags, baseline: Integers) -> Integers:

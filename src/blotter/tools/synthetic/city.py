@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from blotter.tools.synthetic.columns import BLOCK, Vector, clock, column, draw, fill, pick
+from blotter.tools.synthetic.columns import BLOCK, Vector, column, draw, fill, pick, timestamps
 from blotter.tools.synthetic.feeds import STREETS
 
 
@@ -106,7 +106,10 @@ def _weekday(days: Vector) -> Vector:
 
 
 def _places(random: np.random.Generator, kind: Vector, day: Vector) -> tuple[Vector, Vector]:
-    """Also changes `kind`, where a place has an offense of its own."""
+    """Draws positions, in kilometers east and north.
+
+    It also changes `kind` for some records in a cluster, to the offense that is commonest there.
+    """
     size = len(kind)
     angle = random.uniform(0, 2 * np.pi, size)
     outline = RADIUS * (1 + 0.10 * np.sin(3 * angle + 1) + 0.06 * np.sin(5 * angle))
@@ -158,7 +161,7 @@ def _export(
             "DISTRICT": pick(DISTRICTS, district, has_district),
             "REPORTING_AREA": column(100 + 50 * district + (3 * (east + north)).astype(np.int64) % 50),
             "SHOOTING": pa.nulls(size, pa.string()),
-            "OCCURRED_ON_DATE": clock(seconds),
+            "OCCURRED_ON_DATE": timestamps(seconds),
             "YEAR": column(1970 + months // 12),
             "MONTH": column(1 + months % 12),
             "DAY_OF_WEEK": pick(WEEKDAYS, _weekday(time.astype("datetime64[D]"))),

@@ -22,7 +22,7 @@ def column(values: Vector, valid: Vector | None = None) -> pa.Array:
     )
 
 
-def words(choices: Iterable[str]) -> pa.Array:
+def strings(choices: Iterable[str]) -> pa.Array:
     encoded = [choice.encode() for choice in choices]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.Array.from_buffers(
@@ -31,23 +31,23 @@ def words(choices: Iterable[str]) -> pa.Array:
 
 
 def pick(choices: Iterable[str], indices: Vector, valid: Vector | None = None) -> pa.Array:
-    return words(choices).take(column(indices, valid))
+    return strings(choices).take(column(indices, valid))
 
 
-def clock(seconds: Vector) -> pa.Array:
-    """Seconds since 1970 as `2025-08-31 23:59:00`."""
+def timestamps(seconds: Vector) -> pa.Array:
+    """Formats seconds since 1970 as `2025-08-31 23:59:00`."""
     return column(seconds.astype("datetime64[s]")).cast(pa.string())
 
 
 def fill(template: str, **columns: pa.Array) -> pa.Array:
-    """The template for each row, with every `$name` replaced by that column's value."""
+    """Fills in the template for each row, replacing every `$name` by that column's value."""
     texts = {name: values.cast(pa.string()) for name, values in columns.items()}
     pieces = Template(template).substitute({name: f"\0{name}\0" for name in columns}).split("\0")
-    parts = [texts[piece] if place % 2 else words([piece])[0] for place, piece in enumerate(pieces)]
-    return pc.binary_join_element_wise(*parts, words([""])[0])
+    parts = [texts[piece] if place % 2 else strings([piece])[0] for place, piece in enumerate(pieces)]
+    return pc.binary_join_element_wise(*parts, strings([""])[0])
 
 
 def draw(random: np.random.Generator, weights: Iterable[float], size: int) -> Vector:
-    """Indices into `weights`, each as likely as its share."""
+    """Draws indices into `weights`, each as likely as its share."""
     shares = np.fromiter(weights, float)
     return random.choice(len(shares), size, p=shares / shares.sum())

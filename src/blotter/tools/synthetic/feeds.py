@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blotter.tools.synthetic.columns import clock, column, draw, fill, pick
+from blotter.tools.synthetic.columns import column, draw, fill, pick, timestamps
 
 START = datetime(2025, 1, 6, 9, 30, tzinfo=UTC).timestamp()
 
@@ -50,7 +50,10 @@ CALL = json.dumps(
 
 
 def tick_block(first: int, size: int, seed: int = 0, start: float = START, rate: float = 1000) -> pa.Array:
-    """`source;YYYYMMDD HHMMSS;price;volume`. Tick n is dated n / rate seconds after `start`, in UTC."""
+    """Ticks as `source;YYYYMMDD HHMMSS;price;volume`.
+
+    Tick n is dated n / rate seconds after `start`, in UTC.
+    """
     random = np.random.default_rng([seed, first])
     elapsed = np.arange(first, first + size) / rate
     source = random.integers(len(PRICES), size=size)
@@ -60,7 +63,7 @@ def tick_block(first: int, size: int, seed: int = 0, start: float = START, rate:
     return fill(
         "$source;$time;$price;$volume",
         source=pick(PRICES, source),
-        time=pc.replace_substring_regex(clock(seconds), "[-:]", "").take(column(which)),
+        time=pc.replace_substring_regex(timestamps(seconds), "[-:]", "").take(column(which)),
         price=column(price.round(2)),
         volume=column(random.geometric(0.01, size)),
     )
@@ -70,7 +73,7 @@ def call_block(first: int, size: int, seed: int = 0, start: float = START, rate:
     """JSON with the keys of San Francisco's calls for service, dated as `tick_block` dates ticks."""
     random = np.random.default_rng([seed, first])
     number = np.arange(first, first + size)
-    time = clock((start + number / rate).astype(np.int64))
+    time = timestamps((start + number / rate).astype(np.int64))
     return fill(
         CALL,
         id=column(900_000_000 + number),

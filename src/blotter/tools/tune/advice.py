@@ -1,4 +1,4 @@
-"""What to make of the measurements, and how to cut a cluster into executors."""
+"""Recommended settings from the tuner's measurements, and executor sizes for a cluster."""
 
 import re
 from operator import itemgetter
@@ -15,7 +15,10 @@ LEAST_HEAP_MEBIBYTES = 512
 
 
 def recommend(measured: pa.Table) -> tuple[pa.Table, list[str]]:
-    """The fastest, the quickest to commit, and the one with most records a second for each millisecond."""
+    """Picks the best settings for throughput, for latency and for balance, with notes on them.
+
+    Balance is the shortest batch that keeps half the best throughput.
+    """
     rows = measured.to_pylist()
     fastest = max(rows, key=itemgetter("records_per_second"))
     quickest = min(rows, key=itemgetter("batch_ms"))
@@ -32,9 +35,9 @@ def recommend(measured: pa.Table) -> tuple[pa.Table, list[str]]:
         chosen.append({"goal": goal, "options": options, **row})
         figures = f"{row['records_per_second']:,} records a second, {row['batch_ms']:,g} ms a batch"
         notes.append(f"Best for {goal}: {options} ({figures}).")
-    if rivals := sum(row is not fastest and row["rate_high"] >= fastest["rate_low"] for row in rows):
+    if overlapping := sum(row is not fastest and row["rate_high"] >= fastest["rate_low"] for row in rows):
         notes.append(
-            f"The trials of {rivals} other setting(s) overlap the fastest one's: its lead may be noise."
+            f"The trials of {overlapping} other setting(s) overlap the fastest one's, so its lead may be noise."
         )
     return pa.Table.from_pylist(chosen), notes
 

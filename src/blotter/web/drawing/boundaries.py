@@ -44,20 +44,23 @@ def read_outlines(path: Place) -> list[Outline]:
 
 
 def names_of(outlines: list[Outline], districts: Collection[str]) -> list[str]:
-    """From the property that agrees most with the city's districts, and in the city's spelling."""
+    """Each outline's district name, in the city's spelling.
 
-    def loosely(value: object) -> str:
+    It comes from the property that matches the most districts.
+    """
+
+    def normalized(value: object) -> str:
         return str(value).strip().casefold().lstrip("0")
 
-    spelled = {loosely(district): district for district in districts}
+    spelled = {normalized(district): district for district in districts}
 
-    def merit(name: str) -> tuple[int, bool]:
-        values = {loosely(outline.properties.get(name)) for outline in outlines}
+    def score(name: str) -> tuple[int, bool]:
+        values = {normalized(outline.properties.get(name)) for outline in outlines}
         return len(values & spelled.keys()), name.lower() in NAME_PROPERTIES
 
-    best = max(outlines[0].properties, key=merit, default="")
-    values = (outline.properties.get(best) if any(merit(best)) else None for outline in outlines)
-    return ["" if value is None else spelled.get(loosely(value), str(value)) for value in values]
+    best = max(outlines[0].properties, key=score, default="")
+    values = (outline.properties.get(best) if any(score(best)) else None for outline in outlines)
+    return ["" if value is None else spelled.get(normalized(value), str(value)) for value in values]
 
 
 def _rings(geometry: dict[str, Any] | None) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""Values as a reader wants them on a page."""
+"""Formatting values and tables for a page."""
 
 import math
 import re
@@ -47,12 +47,12 @@ def cell(value: object) -> str:
 
 
 def is_measure(field: pa.Field) -> bool:
-    """Ids, years and coordinates are numbers that one neither adds up nor rounds."""
+    """Whether a column holds quantities. Ids, years and coordinates are neither added up nor rounded."""
     return is_number(field.type) and not LABEL_NAMES.search(field.name)
 
 
 @dataclass(frozen=True)
-class Grid:
+class FormattedTable:
     """A table's cells as text."""
 
     names: list[str]
@@ -61,11 +61,13 @@ class Grid:
     total: int
 
 
-def grid(table: pa.Table, most: int = 200) -> Grid:
-    def spelled(field: pa.Field, values: list[object]) -> list[str]:
+def format_table(table: pa.Table, most: int = 200) -> FormattedTable:
+    """Formats the first `most` rows."""
+
+    def formatted(field: pa.Field, values: list[object]) -> list[str]:
         is_label = is_number(field.type) and not is_measure(field)
         return [str(round(v, 6)) if is_label and isinstance(v, int | float) else cell(v) for v in values]
 
-    columns = map(spelled, table.schema, (column.to_pylist() for column in table[:most].columns))
+    columns = map(formatted, table.schema, (column.to_pylist() for column in table[:most].columns))
     numeric = list(map(is_number, table.schema.types))
-    return Grid(table.column_names, numeric, list(zip(*columns, strict=True)), len(table))
+    return FormattedTable(table.column_names, numeric, list(zip(*columns, strict=True)), len(table))

@@ -21,7 +21,8 @@ class Scale:
     step: float
 
     @classmethod
-    def fitting(cls, values: Sequence[Value], *, from_zero: bool = True, steps: int = 4) -> "Scale":
+    def covering(cls, values: Sequence[Value], *, from_zero: bool = True, steps: int = 4) -> "Scale":
+        """A scale with round ends that takes in the values, in about `steps` steps."""
         known = [value for value in values if value is not None]
         known += [0] if from_zero or not known else []
         low, high = min(known), max(known)
@@ -33,6 +34,7 @@ class Scale:
         return cls(low, max(math.ceil(high / step) * step, low + step), step)
 
     def share(self, value: float) -> float:
+        """How far along the scale a value lies, in percent."""
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 
     def y(self, value: float) -> float:
@@ -78,7 +80,7 @@ def monthly(trend: pa.Table) -> Plot:
     """A column for each month, and a line for the average of the last twelve."""
     months, counts, rolling = (trend[name].to_pylist() for name in ("month", "count", "rolling_12"))
     averages = [None if total is None else total / 12 for total in rolling]
-    scale, slots = Scale.fitting([*counts, *averages]), max(len(months), 6)
+    scale, slots = Scale.covering([*counts, *averages]), max(len(months), 6)
     centers = _centers(len(months), slots)
     every = next((step for step in (1, 2, 3, 6, 12, 24, 36, 60) if len(months) <= 7 * step), 120)
     ticks = [
@@ -92,7 +94,7 @@ def monthly(trend: pa.Table) -> Plot:
 
 def daily(table: pa.Table) -> Plot:
     dates, counts = table["day"].to_pylist(), table["count"].to_pylist()
-    scale, slots = Scale.fitting(counts), max(len(dates), 7)
+    scale, slots = Scale.covering(counts), max(len(dates), 7)
     centers = _centers(len(dates), slots)
     ticks = [(x, f"{day.day} {day:%b}") for x, day in zip(centers, dates, strict=True)]
     every = 7 * math.ceil(len(dates) / 49) if len(dates) > 7 else 1
@@ -104,16 +106,16 @@ def daily(table: pa.Table) -> Plot:
 
 
 def recent(rate: pa.Table, slots: int = 90) -> Plot:
-    """Rows a second, with the present at the right."""
+    """Columns of rows a second, with the present at the right."""
     ages, rates = rate["seconds_ago"].to_pylist(), rate["rows_per_second"].to_pylist()
-    scale, centers = Scale.fitting(rates, steps=2), _centers(slots, slots)[slots - len(rates) :]
+    scale, centers = Scale.covering(rates, steps=2), _centers(slots, slots)[slots - len(rates) :]
     columns = _columns(centers, rates, [f"{age} s ago" for age in ages], scale, slots)
     return Plot(scale.ticks, [(33.3, "2 min ago"), (66.7, "1 min ago"), (100, "now")], columns)
 
 
 def over_time(moments: Sequence[datetime], values: Sequence[Value], *, as_columns: bool) -> Plot:
-    """Columns rise from zero. A line shows change, so its scale need not."""
-    scale = Scale.fitting(values, from_zero=as_columns, steps=2)
+    """Plots a time series, as columns from zero or as a line whose scale fits the values."""
+    scale = Scale.covering(values, from_zero=as_columns, steps=2)
     span = moments[-1] - moments[0]
     closest = min((later - earlier for earlier, later in pairwise(moments)), default=timedelta(1))
     slots = min(span / closest + 1, 200)
@@ -139,7 +141,7 @@ def bars(labels: Sequence[object], values: Sequence[Value]) -> list[Bar]:
 
 
 def days(start: date, end: date) -> str:
-    """Such as 6 Aug to 2 Sep 2018."""
+    """Formats a range of days, such as 6 Aug to 2 Sep 2018."""
     opening = f"{start.day} {start:%b}" + (f" {start.year}" if start.year != end.year else "")
     return f"{opening} to {end.day} {end:%b %Y}"
 
@@ -160,7 +162,10 @@ def _columns(
 
 
 def _line(xs: Sequence[float], values: Sequence[Value], scale: Scale) -> str:
-    """Broken where a value is unknown. A point on its own is drawn as a dot, by the line's round ends."""
+    """An SVG path through the values, broken where one is unknown.
+
+    The round line ends draw a lone point as a dot.
+    """
     stretches = groupby(zip(xs, values, strict=True), lambda point: point[1] is not None)
     runs = ("L".join(f"{x} {scale.y(y)}" for x, y in run if y is not None) for _, run in stretches)
     return "".join(f"M{run}h0" for run in runs if run)

@@ -22,13 +22,16 @@ class Figure:
 
 
 def tiles(table: pa.Table) -> dict[str, Any]:
-    """A result that is one row of numbers reads best as those numbers."""
+    """The values to show as large numbers, if the result is a single row of measures."""
     is_totals = len(table) == 1 and all(map(is_measure, table.schema))
     return table.to_pylist()[0] if is_totals else {}
 
 
-def figures(table: pa.Table) -> list[Figure]:
-    """Plots where a time leads, and bars for categories. None where that would misrepresent the rows."""
+def choose(table: pa.Table) -> list[Figure]:
+    """Time series if a time column comes first, or else bars.
+
+    The list is empty where a chart would misrepresent the rows.
+    """
     measures = [each.name for each in table.schema if is_measure(each)]
     times = [each.name for each in table.schema if _is_time(each.type)]
     labels = [name for name in table.column_names if name not in measures + times]
@@ -40,12 +43,12 @@ def figures(table: pa.Table) -> list[Figure]:
     if is_listing or not len(table) or not (labels or times):
         return []
     if times and (table.column_names[0] in times or table.column_names.index(times[0]) <= len(labels)):
-        return _lines(table, times[0], labels, measures[:MOST_MEASURES])
+        return _time_series(table, times[0], labels, measures[:MOST_MEASURES])
     return [_bars(table, labels or times, measure) for measure in measures[:MOST_MEASURES]]
 
 
 def newest_first(table: pa.Table, most: int = 200) -> pa.Table:
-    """The rows to list, if a time leads: a stream's news is at the end."""
+    """The rows to list: the latest first, if the first column is a time."""
     if not _is_time(table.schema.types[0]) or len(table) < 2:
         return table[:most]
     return table.take(pc.array_sort_indices(table[0].combine_chunks(), order="descending")[:most])
@@ -62,7 +65,7 @@ def _bars(table: pa.Table, labels: list[str], measure: str) -> Figure:
     return Figure(measure, f"the {MOST_BARS} largest of {len(table):,}" if is_cut else "", bars=drawn)
 
 
-def _lines(table: pa.Table, time: str, labels: list[str], measures: list[str]) -> list[Figure]:
+def _time_series(table: pa.Table, time: str, labels: list[str], measures: list[str]) -> list[Figure]:
     table = table.set_column(table.column_names.index(time), time, table[time].cast(pa.timestamp("us")))
     every = pc.unique(table[time]).drop_null().sort()
     if not len(every) or not measures:
@@ -77,7 +80,7 @@ def _lines(table: pa.Table, time: str, labels: list[str], measures: list[str]) -
     for label in labels:
         latest = latest.filter(pc.is_in(latest[label], groups[label][:MOST_LINES].combine_chunks()))
     rows = {(_name(row, labels), row[time]): row for row in latest.to_pylist()}
-    if len(rows) < len(latest):  # several rows for one moment are no series
+    if len(rows) < len(latest):  # several rows for one time do not make a series
         return []
     moments = every[-MOST_MOMENTS:].to_pylist()
     remarks = [f"the {MOST_LINES} largest of {len(groups):,} series"] * (len(groups) > MOST_LINES)

@@ -25,7 +25,7 @@ TILE_ADDRESS = re.compile(r"(https?://[\w.-]+(?::\d+)?)/(?=.*\{z\})(?=.*\{x\})(?
 
 @dataclass(frozen=True)
 class Basemap:
-    """What lies under the cells."""
+    """The district outlines and map tiles that are drawn under the cells."""
 
     outlines: list[Outline] = field(default_factory=list)
     tiles: str | None = None
@@ -44,7 +44,10 @@ class Basemap:
 
 
 class Map:
-    """`cells` has at least one row, and the columns of a hot-spot report made for a map."""
+    """The shapes and labels of a hot-spot map.
+
+    `cells` needs at least one row, from `hotspot_report(for_map=True)`.
+    """
 
     width, lift = WIDTH, 36
 
@@ -86,12 +89,12 @@ class Map:
         return ["".join(map(_path, self._rings(outline))) for outline in self._basemap.outlines]
 
     def badges(self) -> list[tuple[int, int, int]]:
-        """Above and to the right of each spot, which a badge would otherwise cover."""
+        """Each spot's number and where to draw it: above and to the right, so as not to cover the spot."""
         places = {spot["spot"]: self._at(spot) for spot in reversed(self._spots)}
         return [(number, x + self.lift, y - self.lift) for number, (x, y) in places.items()]
 
     def labels(self) -> list[tuple[str, int, int]]:
-        """District names: in their outlines if there are any, or else amid their cells."""
+        """Each district's name and where to draw it: in its outline, or with none amid its cells."""
         places: dict[str, Floats] = {}
         if outlines := self._basemap.outlines:
             for name, outline in zip(names_of(outlines, self._districts), outlines, strict=True):
@@ -113,7 +116,7 @@ class Map:
         return labels
 
     def ruler(self) -> tuple[int, str]:
-        """A round distance, and its length on the map."""
+        """The scale bar's length on the map, and the round distance that it stands for."""
         meters_per_unit = EQUATOR_METERS * math.cos(math.radians(self._cells[-1]["lat"])) / self._scale
         most = meters_per_unit * WIDTH / 5
         unit = 10 ** math.floor(math.log10(most))
@@ -121,7 +124,7 @@ class Map:
         return round(meters / meters_per_unit), f"{meters / 1000:g} km" if meters >= 1000 else f"{meters} m"
 
     def tiles(self) -> Iterator[tuple[str, float, float, float]]:
-        """Each one's address, corner and size."""
+        """Each map tile's address, corner and size."""
         if not (address := self._basemap.tiles):
             return
         zoom = min(max(round(math.log2(self._scale / 400)), 0), 18)
@@ -147,7 +150,7 @@ class Map:
 
 
 def _mercator(positions: Any) -> Floats:
-    """From longitude and latitude to a square of side 1."""
+    """Projects longitude and latitude onto a square of side 1."""
     lng, lat = np.asarray(positions, float).T
     return np.column_stack(
         [lng / 360 + 0.5, 0.5 - np.arcsinh(np.tan(np.radians(lat.clip(-85, 85)))) / math.tau]

@@ -1,4 +1,4 @@
-"""The CompStat table and the clock, turned from long tables into the grids that people read."""
+"""Arranging the CompStat sheet, and classing counts into shades."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ SHADES = 6
 
 @dataclass(frozen=True)
 class Sheet:
-    """Each line has a row for each period that is known."""
+    """The lines of the CompStat sheet. Each has a row for each period that is known."""
 
     total: list[Row]
     districts: dict[str, list[Row]]
@@ -45,20 +45,21 @@ def compstat(table: pa.Table) -> Sheet:
 
 @dataclass(frozen=True)
 class Shading:
-    """Counts in a few classes. `tops` holds the greatest count of each."""
+    """Classes of counts, one for each shade. `tops` holds the greatest count of each."""
 
     least: int
     tops: list[int]
 
     @classmethod
     def even(cls, counts: Sequence[int | None]) -> "Shading":
+        """Classes of equal width."""
         known = [count for count in counts if count is not None]
         low, high = min(known), max(known)
         return cls(low, sorted({low + (high - low) * step // SHADES for step in range(1, SHADES + 1)}))
 
     @classmethod
     def geometric(cls, counts: Sequence[int], classes: int) -> "Shading":
-        """For counts of which a few are far above the rest."""
+        """Classes that widen by a constant factor, for counts of which a few are far above the rest."""
         low, high = min(counts), max(counts)
         inner = (int(float(f"{low * (high / low) ** (step / classes):.2g}")) for step in range(1, classes))
         return cls(low, sorted({*(top for top in inner if low <= top < high), high}))

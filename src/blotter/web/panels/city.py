@@ -27,7 +27,7 @@ Analysis = Callable[[Offenses], Result]
 
 # The other columns sum over neighbors, from which a hidden cell could be worked out.
 MAP_COLUMNS = ["cell", "district", "lat", "lng", "count", "hot", "spot"]
-CROWDED = "Perhaps a station, a hospital or a geocoder's default. The audit command lists the points."
+CROWDED = "These may be a station, a hospital or a geocoder's default. The audit command lists the points."
 
 
 def city_site(title: str, opener: Opener, basemap: Basemap, feed: Feed | None = None) -> Site:
@@ -63,12 +63,15 @@ def _analyze(opener: Opener, analysis: Analysis, filters: Filters) -> Result:
     with opener() as whole:
         offenses = whole.filtered(filters)
         result = analysis(offenses)
-        drawing = {"_unit": offenses.layout.unit, "_said_elsewhere": offenses.result({}).notes}
+        drawing = {"_unit": offenses.layout.unit, "_page_notes": offenses.result({}).notes}
         return replace(result, facts=result.facts | drawing)
 
 
 def _choices(opener: Opener, filters: Filters) -> Result:
-    """It must work with a wrong filter too, or nobody could put that right."""
+    """The districts and types to choose from.
+
+    It ignores the filters, so that a wrong one can be corrected.
+    """
     with opener() as city:
         tables = {
             "districts": pa.table({"district": pa.array(city.values_of("district"), pa.string())}),
@@ -90,13 +93,16 @@ def _hotspots(basemap: Basemap, offenses: Offenses) -> Result:
 
 
 def _districts(offenses: Offenses) -> Result:
-    """Without the centers: under a narrow filter, a center is the position of one offense."""
+    """The district report without its centers.
+
+    Under a narrow filter, a center is the position of one offense.
+    """
     result = district_report(offenses)
     return replace(result, tables={"districts": result.table.drop_columns(["lat", "lng"])})
 
 
 def _audit(offenses: Offenses) -> Result:
-    """Without the crowded points' coordinates, which could place offenses that stay off maps."""
+    """The audit without the crowded points' coordinates, which could place offenses that stay off maps."""
     result = audit_report(offenses)
     rows = [
         row | {"finding": CROWDED} if row["check"] == "at crowded points" and row["records"] else row

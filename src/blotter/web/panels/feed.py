@@ -1,4 +1,4 @@
-"""A stream's health, as the pages see it."""
+"""A stream's health, for the dashboard."""
 
 import time
 from collections.abc import Callable
@@ -15,37 +15,43 @@ BEHIND_MESSAGES = 2000
 
 
 class Feed:
-    """The stream's thread calls `record`, which only notes things down. Any thread may read."""
+    """Tracks a stream's rate, lag and state.
+
+    The stream's thread calls `record`, which is cheap, and any thread may read.
+    """
 
     def __init__(self, topic: str, trigger: float = 0, clock: Callable[[], float] = time.monotonic) -> None:
         self.version = 0  # rises whenever the store's answers may have changed
         self._topic = topic
-        self._patience = STALL_SECONDS + trigger
+        self._stall_seconds = STALL_SECONDS + trigger
         self._clock = clock
         self._report: BatchReport | None = None
         self._batch_seconds: float | None = None
-        self._left_over = 0  # the lag after the last batch; while a trigger waits, lag grows harmlessly
-        self._started = self._heard = self._fed = clock()
+        self._lag_after_batch = 0  # while a trigger waits, the current lag grows harmlessly
+        self._started_at = self._reported_at = self._rows_at = clock()
         self._rows: dict[int, int] = {}  # by step of time
 
     def record(self, report: BatchReport) -> None:
-        before, self._report, self._heard = self._report, report, self._clock()
+        before, self._report, self._reported_at = self._report, report, self._clock()
         if not before or (before.commit, before.ledger) != (report.commit, report.ledger):
             self.version += 1
         if report.rows:
-            self._fed, self._batch_seconds = self._heard, report.seconds
-            self._left_over = self._lag
-            step = self._step(self._heard)
+            self._rows_at, self._batch_seconds = self._reported_at, report.seconds
+            self._lag_after_batch = self._lag
+            step = self._step(self._reported_at)
             self._rows[step] = self._rows.get(step, 0) + report.rows
             if len(self._rows) > HISTORY_SECONDS // STEP_SECONDS + 1:
                 del self._rows[min(self._rows)]
 
     @property
     def is_behind(self) -> bool:
-        """Whether the stream needs the processor more than the pages do."""
+        """Whether the stream has a backlog, in which case panels refresh less often."""
         report = self._report
         return bool(
-            report and report.connected and report.rate and min(self._lag, self._left_over) > BEHIND_MESSAGES
+            report
+            and report.connected
+            and report.rate
+            and min(self._lag, self._lag_after_batch) > BEHIND_MESSAGES
         )
 
     def health(self) -> Result:
@@ -71,7 +77,7 @@ class Feed:
             "state": state,
             "explanation": explanation,
             "topic": self._topic,
-            "rows_per_second": report.rate if report and now - self._heard < self._patience else 0,
+            "rows_per_second": report.rate if report and now - self._reported_at < self._stall_seconds else 0,
             "batch_seconds": self._batch_seconds,
             "lag": self._lag,
         }
@@ -82,30 +88,36 @@ class Feed:
         return sum(self._report.lag.values()) if self._report else 0
 
     def _step(self, moment: float) -> int:
-        return int(moment - self._started) // STEP_SECONDS
+        return int(moment - self._started_at) // STEP_SECONDS
 
     def _state(self, now: float) -> tuple[str, str]:
         if self._report is None:
             return "starting", f"Connecting to {self._topic}."
         if not self._report.connected:
-            return "disconnected", "The broker is not answering. The numbers stand still until it returns."
-        if now - self._heard > self._patience:
-            return "stalled", f"The pipeline has not finished a batch for {_span(now - self._heard)}."
-        if now - self._fed > self._patience:
+            return (
+                "disconnected",
+                "The broker is not answering. The numbers will not change until it returns.",
+            )
+        if now - self._reported_at > self._stall_seconds:
+            return (
+                "stalled",
+                f"The pipeline has not finished a batch for {_duration(now - self._reported_at)}.",
+            )
+        if now - self._rows_at > self._stall_seconds:
             waiting = f", though {self._lag:,} are waiting" if self._lag else ""
             return (
                 "stalled",
-                f"No message has been read from {self._topic} for {_span(now - self._fed)}{waiting}.",
+                f"No message has been read from {self._topic} for {_duration(now - self._rows_at)}{waiting}.",
             )
         if self.is_behind:
             return (
                 "behind",
-                f"{self._lag:,} messages are still to be read. Panels refresh less often till then.",
+                f"{self._lag:,} messages are still to be read. Panels refresh less often until then.",
             )
         return "live", f"Following {self._topic}."
 
 
-def _span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} seconds"
     return f"{seconds // 60:.0f} minutes" if seconds < 7200 else f"{seconds // 3600:.0f} hours"

@@ -1,4 +1,4 @@
-"""The top of a city's page: its headline numbers and its trend. They take two scans, to be quick."""
+"""The top of a city's page: its headline numbers and its trend."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -31,7 +31,7 @@ HEADLINES = pa.schema(
 
 
 class SharedTrend:
-    """The headline and the trend are computed one after the other, and need the same table."""
+    """Caches the last trend report, which the headline and the trend panel both need."""
 
     def __init__(self) -> None:
         self._last: tuple[object, Result] | None = None
@@ -72,12 +72,12 @@ def _compared(
     figure: str, of: str, count: int, before: int | None, p_value: float | None = None
 ) -> dict[str, object]:
     change = 100 * (count - before) / before if before else None
-    judged = None if before is None or p_value is None else verdict(count, before, p_value)
-    return dict(zip(HEADLINES.names, (figure, of, count, before, change, judged), strict=True))
+    direction = None if before is None or p_value is None else verdict(count, before, p_value)
+    return dict(zip(HEADLINES.names, (figure, of, count, before, change, direction), strict=True))
 
 
 def trend_or_days(trend: SharedTrend, offenses: Offenses) -> Result:
-    """A few months make a poor chart, so a short span is shown day by day as well."""
+    """The monthly trend, with daily counts if the records span too few months for a chart."""
     try:
         monthly = trend(offenses)
     except DataError:

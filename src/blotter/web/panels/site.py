@@ -11,7 +11,10 @@ from blotter.web.panels.feed import Feed
 
 
 class Lane(Enum):
-    """Panels are computed in lanes, so that a slow one never holds up a quick one."""
+    """The worker thread that computes a panel.
+
+    Each has its own, so that a slow panel never holds up a quick one.
+    """
 
     CLOCK = auto()  # costs nothing, and changes as time passes
     QUICK = auto()
@@ -33,6 +36,7 @@ class Panel:
         return self.path.replace("/", "-")
 
     def heeded(self, filters: Filters) -> Filters:
+        """The filters that apply to this panel."""
         return filters if self.is_filtered else Filters()
 
 
@@ -53,7 +57,7 @@ class Site:
 
 
 def query_of(filters: Filters, **more: str) -> str:
-    """The end of an address that carries the filters."""
+    """The filters as a query string, with its question mark."""
     given = {"from": filters.start, "to": filters.end, "district": filters.districts, "type": filters.types}
     query = urlencode({name: value for name, value in (given | more).items() if value}, doseq=True)
     return f"?{query}" if query else ""

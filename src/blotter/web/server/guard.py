@@ -68,7 +68,10 @@ class Access:
         return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
 
     def answers_to(self, header: str) -> bool:
-        """Another site can point its own name at this machine, and so read what answers to any name."""
+        """Whether a Host header names this server.
+
+        The check stops DNS rebinding, by which another site could read the dashboard.
+        """
         if not (found := HOST_HEADER.fullmatch(header.lower())):
             return False
         name = found[1] or found[2]
@@ -78,12 +81,14 @@ class Access:
 
 
 class Guard:
+    """ASGI middleware that checks the host, method and token, and adds the security headers."""
+
     def __init__(self, app: ASGIApp, access: Access, tile_origin: str | None = None) -> None:
         self._app, self._access = app, access
         policy = POLICY.format(tiles=f" {tile_origin}" if tile_origin else "")
         self._headers = HEADERS | {"Content-Security-Policy": policy}
-        self._pass = _digest(access.token or "")
-        self._cookie = f"blotter-{access.port}"  # cookies know no ports
+        self._token_digest = _digest(access.token or "")
+        self._cookie = f"blotter-{access.port}"  # browsers share cookies among the ports of a host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -94,9 +99,10 @@ class Guard:
         await (self._intercept(Request(scope)) or self._app)(scope, receive, send_with_headers)
 
     def _intercept(self, request: Request) -> Response | None:
+        """The response to send instead of the page, or None if the request may go on."""
         if not self._access.answers_to(request.headers.get("host", "")):
             return Response(
-                "This dashboard does not answer to that name. See --allow-host.\n",
+                "This dashboard does not answer to that host name. Add it with --allow-host.\n",
                 400,
                 media_type="text/plain",
             )
@@ -105,16 +111,16 @@ class Guard:
         if self._access.token is None or request.scope["path"].startswith("/static/"):
             return None
         given = request.query_params.get("token")
-        if given is not None and self._is_pass(_digest(given)):
-            # The token leaves the address bar, where the whole meeting could read it.
+        if given is not None and self._matches_token(_digest(given)):
+            # The redirect takes the token out of the address bar, where onlookers could read it.
             query = request.url.remove_query_params("token").query
-            welcome = RedirectResponse(
+            redirect = RedirectResponse(
                 f"/{quote(request.scope['path'].lstrip('/'))}{'?' * bool(query)}{query}", 303
             )
-            welcome.set_cookie(self._cookie, self._pass, httponly=True, samesite="lax")
-            return welcome
+            redirect.set_cookie(self._cookie, self._token_digest, httponly=True, samesite="lax")
+            return redirect
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self._is_pass(request.cookies.get(self._cookie, "")) or self._is_pass(_digest(bearer)):
+        if self._matches_token(request.cookies.get(self._cookie, "")) or self._matches_token(_digest(bearer)):
             return None
         message = "That is not the token." if given else "Ask whoever runs this dashboard for its token."
         page = templates.get_template("notice.html").render(
@@ -122,8 +128,8 @@ class Guard:
         )
         return HTMLResponse(page, 401, {"WWW-Authenticate": "Bearer"})
 
-    def _is_pass(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(), self._pass.encode())
+    def _matches_token(self, given: str) -> bool:
+        return hmac.compare_digest(given.encode(), self._token_digest.encode())
 
 
 def _digest(token: str) -> str:

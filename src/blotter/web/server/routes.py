@@ -1,4 +1,4 @@
-"""The dashboard's addresses: pages, their JSON and CSV twins, and the updates that open pages ask for."""
+"""The dashboard's addresses: pages, their data as JSON and CSV, and the updates that open pages ask for."""
 
 import asyncio
 import json
@@ -13,25 +13,25 @@ from starlette.routing import Route
 
 from blotter.crime.filters import Filters
 from blotter.errors import UsageError
-from blotter.web.downloads import csv_of, json_object, json_of
+from blotter.web.downloads import json_object, to_csv, to_json
 from blotter.web.panels.site import Panel, Site
 from blotter.web.rendering import Shown, asset, page_around, stylesheet, templates
 from blotter.web.server.scheduler import Scheduler, Slot
 
-# A page asks rather than holds a connection open, because a browser has only six for all its tabs.
+# Pages poll instead of holding a connection open, because a browser has only six for all its tabs.
 PENDING_MS, LIVE_MS, BEHIND_MS = 1, 250, 850
 HOLD_STEPS, STEP_SECONDS = 25, 0.02
 NOT_FOUND = "There is no such view."
 
 
-def application(site: Site, board: Scheduler) -> Starlette:
-    def shown_now(panels: list[Panel], request: Request) -> Iterator[Shown]:
-        return map(board.wait, board.watch(panels, _filters(request), fresh=True))
+def application(site: Site, scheduler: Scheduler) -> Starlette:
+    def render_now(panels: list[Panel], request: Request) -> Iterator[Shown]:
+        return map(scheduler.wait, scheduler.watch(panels, _filters(request), fresh=True))
 
-    def one(request: Request) -> Shown:
+    def render_one(request: Request) -> Shown:
         if not (panel := site.panel(request.path_params["path"])):
             raise HTTPException(404, NOT_FOUND)
-        shown = next(shown_now([panel], request))
+        shown = next(render_now([panel], request))
         if shown.problem:
             raise HTTPException(500 if shown.is_fault else 422, shown.problem)
         return shown
@@ -42,9 +42,9 @@ def application(site: Site, board: Scheduler) -> Starlette:
         return panels
 
     def page(request: Request) -> Response:
-        """Each panel is sent as soon as it is ready."""
+        """Streams a page, sending each panel as soon as it is ready."""
         path = request.path_params["path"]
-        panels = shown_now(panels_of(path), request)
+        panels = render_now(panels_of(path), request)
         before, after = page_around(site, path, _filters(request))
 
         def pieces() -> Iterator[str]:
@@ -55,33 +55,33 @@ def application(site: Site, board: Scheduler) -> Starlette:
         return StreamingResponse(pieces(), media_type="text/html")
 
     def overview_json(request: Request) -> Response:
-        twins = map(_json, shown_now(site.views, request))
+        documents = map(_json, render_now(site.views, request))
         paths = (view.path for view in site.views)
-        return Response(json_object(dict(zip(paths, twins, strict=True))), media_type="application/json")
+        return Response(json_object(dict(zip(paths, documents, strict=True))), media_type="application/json")
 
     def view_json(request: Request) -> Response:
-        return Response(_json(one(request)), media_type="application/json")
+        return Response(_json(render_one(request)), media_type="application/json")
 
     def view_csv(request: Request) -> Response:
-        result = one(request).result
+        result = render_one(request).result
         tables = result.tables if result else {}
         if (name := request.query_params.get("table", next(iter(tables), ""))) not in tables:
             raise HTTPException(404, f"There is no such table. This view has: {', '.join(tables) or 'none'}.")
         saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}.csv"}
-        return Response(csv_of(tables[name]), headers=saved_as, media_type="text/csv")
+        return Response(to_csv(tables[name]), headers=saved_as, media_type="text/csv")
 
     async def updates(request: Request) -> Response:
         """The panels that differ from those that the page has, and when to ask again."""
-        slots = board.watch(panels_of(request.query_params.get("page", "")), _filters(request))
+        slots = scheduler.watch(panels_of(request.query_params.get("page", "")), _filters(request))
         has = request.query_params.get("has", "").split(".")
-        await _next_arrival(slots)
+        await _wait_for_any(slots)
         pending = [slot.panel.id for slot in slots if slot.is_pending]
         changed = {
             slot.panel.id: slot.shown.html
             for slot in slots
             if slot.shown and slot.panel.id not in pending and slot.shown.stamp not in has
         }
-        again = BEHIND_MS if board.is_behind else PENDING_MS if pending else site.feed and LIVE_MS
+        again = BEHIND_MS if scheduler.is_behind else PENDING_MS if pending else site.feed and LIVE_MS
         return JSONResponse({"changed": changed, "pending": pending, "again": again})
 
     routes = [
@@ -94,10 +94,10 @@ def application(site: Site, board: Scheduler) -> Starlette:
         Route("/{path:path}.csv", view_csv),
         Route("/{path:path}", page),
     ]
-    return Starlette(routes=routes, exception_handlers={HTTPException: _refusal})
+    return Starlette(routes=routes, exception_handlers={HTTPException: _error_response})
 
 
-async def _next_arrival(slots: list[Slot]) -> None:
+async def _wait_for_any(slots: list[Slot]) -> None:
     """While panels are pending, waits a little for one of them, so that the page need not keep asking."""
     pending = [slot for slot in slots if slot.is_pending]
     for _ in range(HOLD_STEPS if pending else 0):
@@ -116,10 +116,10 @@ def _filters(request: Request) -> Filters:
 
 
 def _json(shown: Shown) -> str:
-    return json_of(shown.result) if shown.result else json.dumps({"error": shown.problem})
+    return to_json(shown.result) if shown.result else json.dumps({"error": shown.problem})
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     if request.url.path.endswith((".json", ".csv", "/updates")):
         return JSONResponse({"error": error.detail}, error.status_code)

@@ -1,4 +1,4 @@
-"""Computing each panel once for all who look at it, at a pace that spares the stream."""
+"""Computing each panel once for all its viewers, at a pace that does not slow the stream."""
 
 import logging
 import threading
@@ -64,15 +64,18 @@ class Scheduler:
         return bool(self._feed and self._feed.is_behind)
 
     def watch(self, panels: list[Panel], filters: Filters, *, fresh: bool = False) -> list[Slot]:
-        """Never waits. `fresh` asks for the latest commit out of turn, unless the stream is behind."""
+        """Registers interest in the panels and returns their slots, without waiting.
+
+        `fresh` asks for the latest commit out of turn, unless the stream is behind.
+        """
         now, slots = time.monotonic(), []
         with self._changed:
             for panel in panels:
                 key = (panel.path, panel.heeded(filters))
                 slot = self._slots.pop(key, Slot(panel, key[1]))
                 self._slots[key] = slot  # at the end, as the last to be forgotten
-                is_neglected = now - max(slot.made_at, slot.seen_at) > RECENT_SECONDS
-                if is_neglected or slot.wanted < 0 or (fresh and not self.is_behind):
+                is_outdated = now - max(slot.made_at, slot.seen_at) > RECENT_SECONDS
+                if is_outdated or slot.wanted < 0 or (fresh and not self.is_behind):
                     slot.wanted, slot.wanted_at = self._version(panel), now
                 slot.seen_at = now
                 slots.append(slot)
@@ -85,6 +88,7 @@ class Scheduler:
         return slots
 
     def wait(self, slot: Slot) -> Shown:
+        """Returns the slot's panel once the version that was asked for is computed."""
         with self._changed:
             # While it waited for other panels, the caller may have seemed to lose interest in this one.
             slot = self._slots.setdefault((slot.panel.path, slot.filters), slot)
@@ -117,7 +121,7 @@ class Scheduler:
                 shown = show(slot.panel, slot.filters)
             except Exception as error:  # one broken panel must not take the others with it
                 log.warning("%s failed. %s: %s", slot.panel.title, type(error).__name__, error)
-                shown = failed(slot.panel, "The terminal that runs the dashboard has the cause.")
+                shown = failed(slot.panel, "The cause is shown in the terminal that runs the dashboard.")
             with self._changed:
                 slot.shown, slot.version, slot.made_at = shown, version, time.monotonic()
                 self._changed.notify_all()
@@ -125,7 +129,7 @@ class Scheduler:
                 finished, spent = slot.made_at, slot.made_at - started
 
     def _next(self, lane: Lane, *, is_rested: bool) -> Slot | None:
-        """What was asked for last comes first; then, at the lane's pace, what has been stale longest."""
+        """The slot to compute next: the latest request, or else, once rested, the stalest."""
         watched = list(filter(self._is_watched, self._slots.values()))
         if lane is Lane.SLOW and any(slot.is_pending and slot.panel.lane is Lane.QUICK for slot in watched):
             return None
