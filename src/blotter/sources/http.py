@@ -15,7 +15,6 @@ from urllib.request import getproxies, proxy_bypass
 
 from urllib3 import BaseHTTPResponse, PoolManager, ProxyManager, Retry, make_headers
 from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
-from urllib3.util import parse_url
 
 from blotter.errors import DataError
 
@@ -139,6 +138,7 @@ class Client:
 def _pool(proxy: str | None) -> PoolManager:
     if not proxy:
         return PoolManager()
-    address = parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    login = make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
-    return ProxyManager(address._replace(auth=None).url, proxy_headers=login)
+    scheme, _, rest = proxy.rpartition("://")
+    login, _, host = rest.rpartition("@")  # split off first, so that no error can quote the password
+    headers = make_headers(proxy_basic_auth=unquote(login) or None)
+    return ProxyManager(f"{scheme or 'http'}://{host}", proxy_headers=headers)

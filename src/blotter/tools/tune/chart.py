@@ -28,7 +28,7 @@ def write_chart(measured: pa.Table, path: Path) -> None:
     for row in rows:
         lines.setdefault(row.get("shuffle_partitions"), []).append(row)
     templates = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("blotter.tools.tune", "."), autoescape=True, undefined=StrictUndefined
     )
     page = templates.get_template("chart.html").render(
         panels={
