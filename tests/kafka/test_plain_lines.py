@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from topics import values
 
 from blotter import produce
-from blotter.formats.records import raw_messages
 from blotter.sources.files import expand
 from blotter.tools.produce import plain_lines as short_cut
+from blotter.tools.produce.batches import from_files
 
 LINES = [
     b"a,b",
@@ -31,7 +31,7 @@ ENDS = [b"\n", b"\n", b"\r\n", b"\r", b""]
 def test_the_short_cut_agrees_with_the_general_reader_as_far_as_it_goes(tmp_path_factory, lines):
     path = tmp_path_factory.getbasetemp() / "lines.txt"
     path.write_bytes(b"".join(lines))
-    general = [message for block in raw_messages(expand(path)[0]) for message in block.to_pylist()]
+    general = [message for block, _ in from_files(expand(path), (), as_json=False) for message in block]
     with patch.object(short_cut, "BLOCK_BYTES", 12):
         blocks = list(short_cut.plain_lines(path))
     short = [line for block in blocks for line in block or ()]

@@ -71,6 +71,21 @@ def test_json_is_keyed_whatever_the_case_of_its_names(file, topic):
     assert [key for key, _ in sent(topic)] == ["1|x", "2|", "3"]
 
 
+def test_a_key_of_white_space_is_blank(file, topic):
+    produce([file("id,n\n ,1\n\t,2\n"), file('{"id": " "}\n{"id": "\\u00a0"}\n', "b.jsonl")], topic, key="id")
+    assert [key for key, _ in sent(topic)] == ["id", "2", "3", "4", "5"]
+
+
+def test_an_array_is_sent_and_keyed_with_every_digit(file, topic):
+    produce(file('[\n{"id": 9007199254740993.0,\n "n": [0.10000000000000000001]}]'), topic, key="id")
+    assert sent(topic) == [("9007199254740993.0", '{"id":9007199254740993.0,"n":[0.10000000000000000001]}')]
+
+
+def test_as_json_takes_any_column_name(file, topic):
+    produce(file("_rows,value,numbered,c0,it's\n1,2,3,4,5\n"), topic, as_="json")
+    assert values(topic) == [b"""{"_rows":"1","value":"2","numbered":"3","c0":"4","it's":"5"}"""]
+
+
 def test_as_json_drops_titles_and_headers_and_passes_on_what_is_broken(file, topic):
     produce(file("Weekly calls\n\nid;code;note\n1;0486;\n\nid;code;note\n2;141A;b\n3;x\n"), topic, as_="json")
     assert values(topic) == [

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from blotter.errors import DataError
 from blotter.tools.produce import tail as tailing
-from blotter.tools.produce.tail import tail
+from blotter.tools.produce.tail import piped, tail
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -45,15 +46,29 @@ def test_a_truncated_file_is_read_from_its_start(tmp_path, new):
 def test_rotation_loses_nothing_that_the_writer_still_adds_to_the_old_file(tmp_path):
     path = tmp_path / "log"
     lines = tail(path, threading.Event())
-    with path.open("wb", buffering=0) as writer:
-        assert caught_up(lines) == b""
-        path.rename(tmp_path / "log.1")
-        assert caught_up(lines) == b""
-        path.touch()
-        assert caught_up(lines) == b""
-        writer.write(b"late\nno end")
+    path.touch()
+    assert caught_up(lines) == b""
+    old = path.rename(tmp_path / "log.1")
+    assert caught_up(lines) == b""
+    path.touch()
+    assert caught_up(lines) == b""
+    old.write_bytes(b"late\nno end")
+    old.unlink()  # as when it is compressed
     path.write_bytes(b"new\n")
     assert caught_up(lines) == b"late\nno end\nnew\n"
+
+
+def test_a_pipe_is_read_as_it_comes_and_a_quiet_one_does_not_delay_a_stop():
+    reading, writing = os.pipe()
+    stop = threading.Event()
+    lines = piped(reading, stop)
+    assert next(lines).data == b""
+    os.write(writing, b"one\ntw")
+    assert next(each.data for each in lines if each.data) == b"one\n"
+    stop.set()
+    assert list(lines) == []
+    os.close(writing)
+    os.close(reading)
 
 
 def test_a_line_with_no_end_is_refused(tmp_path):

@@ -71,10 +71,33 @@ def test_a_value_fits_its_type_or_rejects_its_record(kind, cases):
     assert [parse([value], Field(kind))[0] for value in cases] == list(cases.values())
 
 
-def test_the_decimal_mark_decides_only_the_doubtful_numbers():
-    values = ["13,000", "13.000", "1,5", "1.5"]
-    assert parse(values, Field("double"), decimal=".") == [13000, 13, 1.5, 1.5]
-    assert parse(values, Field("double"), decimal=",") == [13, 13000, 1.5, 1.5]
+def test_a_number_that_contradicts_the_decimal_setting_is_rejected():
+    values = ["13,000", "13.000", "1.5", "1,234.5", "1,234,567", "1,5", "1.234,5", "1.234.567", "1 234", "7"]
+    no = REJECTED
+    assert parse(values, Field("double"), decimal=".") == [
+        13000,
+        13,
+        1.5,
+        1234.5,
+        1234567,
+        no,
+        no,
+        no,
+        1234,
+        7,
+    ]
+    assert parse(values, Field("double"), decimal=",") == [
+        13,
+        13000,
+        no,
+        no,
+        no,
+        1.5,
+        1234.5,
+        1234567,
+        1234,
+        7,
+    ]
 
 
 @pytest.mark.parametrize(

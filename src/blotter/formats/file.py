@@ -32,5 +32,9 @@ class File:
             return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").hexdigest()
 
 
+class Sheet(File):
+    """A sheet of a workbook, written out as CSV."""
+
+
 def from_bytes(name: str, content: bytes, among_others: bool = False) -> File:
     return File(name, partial(io.BytesIO, content), len(content), among_others)

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from blotter import limits
 from blotter.errors import DataError
-from blotter.formats.delimited import LINE_FEED, QUOTE, RETURN, Grammar
+from blotter.formats.delimited_fields import LINE_FEED, QUOTE, RETURN, Grammar
 from blotter.values.batch import Numbers, Records, cut, mask
+from blotter.values.text import without_line_ends
 
 log = logging.getLogger("blotter")
 
@@ -31,12 +32,12 @@ class Span:
 
 
 class Blocks:
-    """Each block starts with what the reader of the last one left over."""
+    """Reads a stream in blocks. Each starts with what the reader of the last one left over."""
 
     def __init__(self, stream: IO[bytes], name: str, line: int = 1, end: int | None = None) -> None:
         self._stream = stream
         self._end = end
-        self._name = name
+        self.name = name
         self._left = b""
         self.line = line
         self.is_last = False
@@ -54,7 +55,7 @@ class Blocks:
         self.line += lines_taken
         if len(rest) > limits.RECORD_BYTES:
             raise DataError(
-                f"{self._name}: the record that starts on line {self.line:,} is longer than the limit of "
+                f"{self.name}: the record that starts on line {self.line:,} is longer than the limit of "
                 f"{limits.RECORD_BYTES // limits.MEBIBYTE} MiB. Look there for a missing line end or quote."
             )
 
@@ -68,7 +69,7 @@ def scan_lines(blocks: Blocks, *, with_ends: bool = False) -> Iterator[Records]:
         bounds = _line_bounds(block, blocks.is_last)
         lines = cut(block, bounds)
         if not with_ends:
-            lines = pc.ascii_rtrim(lines.view(pa.string()), "\r\n").view(pa.binary())
+            lines = without_line_ends(lines)
         yield Records(lines, blocks.line + np.arange(len(lines)))
         blocks.leave(block[bounds[-1] :], len(lines))
 
@@ -101,7 +102,7 @@ def scan_delimited(blocks: Blocks, delimiter: str, width: int) -> Iterator[Recor
         blocks.leave(block[bounds[count] :], count)
 
 
-def scan_json(blocks: Blocks, name: str, *, in_array: bool, first_array_only: bool) -> Iterator[Records]:
+def scan_json(blocks: Blocks, *, in_array: bool, first_array_only: bool) -> Iterator[Records]:
     """The elements of JSON arrays, or else values that follow one another, over any number of lines."""
     level, depth_before = int(in_array), 0
     for block in blocks:
@@ -132,7 +133,7 @@ def scan_json(blocks: Blocks, name: str, *, in_array: bool, first_array_only: bo
             return
         blocks.leave(block[bounds[-1] :], int(np.searchsorted(line_ends, bounds[-1], side="right")))
     if in_array and depth_before > 0:
-        log.warning("%s ends before its closing bracket: the download was probably cut off.", name)
+        log.warning("%s ends before its closing bracket: the download was probably cut off.", blocks.name)
 
 
 def _line_bounds(block: bytes, is_last: bool) -> Numbers:

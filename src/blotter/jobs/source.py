@@ -1,13 +1,28 @@
 """How a feed's records are spelled, and the fields to take from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
 
-FieldType = Literal["text", "integer", "double", "boolean", "date", "timestamp"]
-DateOrder = Literal["month_first", "day_first"]
+
+class AnyCase:
+    """Has Pydantic take a keyword in any letter case, without importing it where nothing is validated."""
+
+    def __get_pydantic_core_schema__(self, kind: object, schema_of: Callable[[object], Any]) -> object:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_before_validator_function(
+            lambda word: word.lower() if isinstance(word, str) else word, schema_of(kind)
+        )
+
+
+FieldType = Annotated[Literal["text", "integer", "double", "boolean", "date", "timestamp"], AnyCase()]
+DateOrder = Annotated[Literal["month_first", "day_first"], AnyCase()]
+FormatName = Annotated[Literal["json", "delimited", "text"], AnyCase()]
+DecimalMark = Literal[".", ","]
 
 ARROW_TYPES = {
     "text": pa.string(),
@@ -45,12 +60,12 @@ class Field(Strict):
 @dataclass(frozen=True)
 class SourceSpec(Strict):
     fields: dict[str, Field]
-    format: Literal["json", "delimited", "text"] = "json"
+    format: FormatName = "json"
     delimiter: str = ","
     timezone: str = "UTC"
     key: tuple[str, ...] = field(default=())
     date_order: DateOrder | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: DecimalMark | None = None
 
     def __post_init__(self) -> None:
         if not self.fields:
@@ -75,6 +90,11 @@ class SourceSpec(Strict):
     @property
     def schema(self) -> pa.Schema:
         return pa.schema({name: ARROW_TYPES[declared.type] for name, declared in self.fields.items()})
+
+    @property
+    def names(self) -> dict[str, tuple[str, ...]]:
+        """Each field, with the names that it may have in the data."""
+        return {name: self.names_of(name) for name in self.fields}
 
     def names_of(self, name: str) -> tuple[str, ...]:
         return self.fields[name].columns or (name,)

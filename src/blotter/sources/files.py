@@ -15,17 +15,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
-
-import pyarrow as pa
+from typing import IO, Any, TypeAlias, cast
 
 from blotter import limits
 from blotter.errors import DataError, UsageError
-from blotter.formats.file import File, Opener, from_bytes
+from blotter.formats.file import File, Opener, Sheet
+from blotter.sources.frames import Frame, frame_as_file
 from blotter.sql import temporary_folder
 from blotter.wording import suggest
 
-Input = Any  # a path, a glob, a URL, "-", or anything that Arrow takes as a table
+PathOrFrame: TypeAlias = str | os.PathLike[str] | Frame  # text is a path, a glob, a URL or "-"
+Input = Any  # a PathOrFrame or a File
 
 DATA_SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".log", ".json", ".jsonl", ".ndjson", ".geojson"),
@@ -34,11 +34,13 @@ DATA_SUFFIXES = {
 
 
 def as_list(inputs: Input | Iterable[Input]) -> list[Input]:
+    """Returns one input or several as a list, with paths as text."""
     listed = list(inputs) if isinstance(inputs, list | tuple | Iterator) else [inputs]
     return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in listed]
 
 
 def expand(inputs: Input | Iterable[Input]) -> list[File]:
+    """Lists the files that the inputs name or hold."""
     return [file for each in as_list(inputs) for file in _files_in(each)]
 
 
@@ -63,7 +65,7 @@ def _files_in(given: Input) -> list[File]:
     if isinstance(given, File):
         return [given]
     if not isinstance(given, str):
-        return [_frame(given)]
+        return [frame_as_file(given)]
     if given == "-":
         return _spooled("standard input", [sys.stdin.buffer])
     if given.startswith("socrata://"):
@@ -83,7 +85,7 @@ def _files_in(given: Input) -> list[File]:
 
 
 def files_at(path: Path, given: str, matches: Callable[[], Iterable[Path]]) -> list[File]:
-    """In a folder or a file, or else in the paths that it `matches` as a pattern."""
+    """Lists the files in a folder or a file, or else in the paths that it `matches` as a pattern."""
     if path.is_dir():
         paths = sorted(
             each for each in path.rglob("*") if each.is_file() and _is_data(each.relative_to(path))
@@ -119,23 +121,6 @@ def _spooled(name: str, streams: Iterable[IO[bytes]]) -> list[File]:
     return unpack(name, lambda: path.open("rb"), path.stat().st_size, path)
 
 
-def _frame(given: Input) -> File:
-    try:
-        table = pa.table(given)
-    except (TypeError, ValueError) as error:
-        raise UsageError(
-            f"A {type(given).__name__} is not a path, an address or a data frame: {error}"
-        ) from error
-
-    def serialized() -> IO[bytes]:
-        sink = io.BytesIO()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table.combine_chunks())
-        return io.BytesIO(sink.getvalue())
-
-    return File("the data frame", serialized, table.nbytes, frame=table)
-
-
 def _members(name: str, opener: Opener, size: int, *, on_its_own: bool) -> list[File]:
     with _archive(name, opener) as archive:
         members = archive.infolist()
@@ -147,7 +132,7 @@ def _members(name: str, opener: Opener, size: int, *, on_its_own: bool) -> list[
                 sheets = sheets_as_csv(name, archive, stream)
             several = len(sheets) > 1
             return [
-                from_bytes(f"{name}[{title}]" if several else name, text, several)
+                Sheet(f"{name}[{title}]" if several else name, partial(io.BytesIO, text), len(text), several)
                 for title, text in sheets.items()
             ]
     members = [member for member in members if not member.is_dir() and _is_data(Path(member.filename))]

@@ -11,15 +11,17 @@ from blotter.formats.names import normalized
 from blotter.formats.parser import Parsed, RecordMapping
 from blotter.jobs.source import POSITION, Field, FieldType, SourceSpec
 from blotter.sources.reader import column_names, read_files
+from blotter.values import dates
 from blotter.values.batch import Verdicts
-from blotter.values.fields import to_field, with_conventions
+from blotter.values.conventions import conventions_of
+from blotter.values.fields import to_field
 
 GUESSES: tuple[FieldType, ...] = ("integer", "double", "date", "timestamp", "boolean")
 SAMPLE_ROWS = 20_000
 
 
 def read_as_text(file: File, names: list[str]) -> Iterator[Parsed]:
-    """The named columns, with no other in `events`."""
+    """Reads the named columns as text, with no other in `events`."""
     first_spellings = {normalized(name): name for name in reversed(names)}
     names = [first_spellings[name] for name in dict.fromkeys(map(normalized, names)) if name]
     fields = {f"column{index}": Field(columns=(name,)) for index, name in enumerate(names)}
@@ -34,13 +36,14 @@ def sample_table(file: File) -> pa.Table:
 
 
 def guess_type(text: pa.Array, *, tolerance: float = 0) -> FieldType:
-    """The first type that the values fit. Numbers with leading zeros are codes, and stay text."""
+    """The first type that the values fit. Numbers with leading zeros or too many digits stay text."""
     text = text.drop_null()
-    is_code = pc.match_substring_regex(text, r"^\s*(0\d+|\d{19,})\s*$").true_count
+    is_code = pc.match_substring_regex(text, r"^\s*(0\d+|\d{19,}|-?\d{16,}\.\d*)\s*$").true_count
     for kind in GUESSES if len(text) and not is_code else ():
         verdicts = Verdicts(len(text))
-        source = SourceSpec({"value": Field(kind)}, date_order="month_first")
-        to_field(text, "value", with_conventions(source, {"value": text}, None), verdicts)
+        field = Field(kind)
+        conventions = conventions_of(SourceSpec({"value": field}), {"value": text}, "month_first")
+        to_field(text, field, "value", conventions, verdicts)
         # 10.0 would fit an integer and 00:00 a date, but the next value might not.
         spelled_wider = {"integer": r"\.\d*\s*$", "date": ":"}.get(kind)
         if spelled_wider and pc.match_substring_regex(text, spelled_wider).true_count > tolerance * len(text):

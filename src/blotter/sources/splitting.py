@@ -15,9 +15,11 @@ import numpy as np
 
 from blotter import limits
 from blotter.errors import DataError
-from blotter.formats.detection import Form, find_form, open_text
+from blotter.formats.detection import detect_format
 from blotter.formats.file import File
-from blotter.formats.scanning import Blocks, Span, scan_delimited, scan_lines
+from blotter.formats.format import LineScanner
+from blotter.formats.scanning import Blocks, Span
+from blotter.formats.text import open_text
 from blotter.jobs.source import SourceSpec
 from blotter.values.batch import byte_view
 from blotter.values.text import encoding_of
@@ -38,25 +40,31 @@ Surveyor = Callable[[Sequence[Callable[[], Survey | None]]], list[Survey | None]
 
 
 def split(file: File, theirs: File, source: SourceSpec, size: int, run: Surveyor) -> Sequence[Span | None]:
-    """[None] if it must be read whole. `run` makes calls elsewhere, where the file opens as `theirs`."""
+    """Cuts a file into spans of about `size` bytes, or returns [None] if it must be read whole.
+
+    `run` makes calls elsewhere, where the file opens as `theirs`.
+    """
     if file.path is None or file.size <= size:
         return [None]
-    form = find_form(file, source)
+    format = detect_format(file, source)
+    if (scanner := format.line_scanner()) is None:
+        return [None]
     with open_text(file) as stream:
-        if form.kind not in ("delimited", "lines", "json_lines") or not stream.seekable():  # UTF-16 is not
+        if not stream.seekable():  # UTF-16 is not
             return [None]
         start = stream.tell()
     goals = [*range(size, file.size, size), file.size]
-    guesses = [partial(_survey, theirs, form, *bounds, guess=True) for bounds in pairwise(goals)]
-    surveys = run([partial(_survey, theirs, form, start, goals[0], is_first=True), *guesses])
+    survey_of = partial(_survey, theirs, scanner)
+    guesses = [partial(survey_of, *bounds, guess=True) for bounds in pairwise(goals)]
+    surveys = run([partial(survey_of, start, goals[0], format.header_line), *guesses])
     spans: list[Span] = []
     line, count, encoding = 1, 0, None
     for goal, survey in zip(goals, surveys, strict=True):
         if start >= goal:  # one record covers the whole stretch
             continue
         if survey is None or survey.start != start:
-            [survey] = run([partial(_survey, theirs, form, start, goal, is_first=not spans)])
-        if survey is None or line + survey.lines <= form.header_line:
+            [survey] = run([partial(survey_of, start, goal, 0 if spans else format.header_line)])
+        if survey is None or line + survey.lines <= format.header_line:
             return [None]
         spans.append(Span(start, survey.end, line, count, encoding))
         start, line, count = survey.end, line + survey.lines, count + survey.records
@@ -65,23 +73,18 @@ def split(file: File, theirs: File, source: SourceSpec, size: int, run: Surveyor
 
 
 def _survey(
-    file: File, form: Form, start: int, goal: int, *, guess: bool = False, is_first: bool = False
+    file: File, scanner: LineScanner, start: int, goal: int, header_line: int = 0, *, guess: bool = False
 ) -> Survey | None:
-    """Of the records that start before `goal`. None at a fault, which a whole read can place by its line."""
+    """Counts the records that start before `goal`. Returns None at a fault, which a whole read can place."""
     with open_text(file) as stream:
         start = end = _next_line(stream, start) if guess else start
         stream.seek(start)
         blocks, count, encoding = Blocks(stream, file.name), 0, None
-        batches = (
-            scan_delimited(blocks, form.delimiter, form.width)
-            if form.kind == "delimited"
-            else scan_lines(blocks, with_ends=True)
-        )
         try:
-            for records in filter(len, batches):
+            for records in filter(len, scanner(blocks)):
                 bounds = byte_view(records.values)[1].astype(np.int64) + end
                 taken = int(np.searchsorted(bounds[:-1], goal))
-                count += int((records.offsets[:taken] > (form.header_line if is_first else 0)).sum())
+                count += int((records.offsets[:taken] > header_line).sum())
                 encoding, end = encoding or encoding_of(records.values[:taken]), int(bounds[taken])
                 if taken < len(records):
                     return Survey(start, end, int(records.offsets[taken]) - 1, count, encoding)

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from blotter.errors import DataError, UsageError
-from blotter.formats.detection import Form, find_form
+from blotter.formats.detection import detect_format, is_free_text
 from blotter.formats.file import File, from_bytes
 from blotter.formats.names import normalized
-from blotter.formats.records import raw_messages
 from blotter.jobs.source import FieldType
 from blotter.jobs.toml import spell
 from blotter.kafka.client import Topic, is_topic, read_properties
 from blotter.sinks.destinations import Place
-from blotter.sources.files import Input, expand
+from blotter.sources.files import PathOrFrame, expand
 from blotter.sources.samples import guess_type, order_setting, sample_table
 from blotter.sql import evaluate
 from blotter.values import numbers
@@ -25,10 +23,10 @@ from blotter.values.batch import whole
 TOLERANCE = 0.02  # a sample may hold a few bad records
 
 
-def new(name: str, sample: Input, *, kafka_config: Place | None = None) -> Path:
-    """Writes NAME.toml, which runs as it is, and returns its path."""
+def new(name: str, sample: PathOrFrame, *, kafka_config: Place | None = None) -> Path:
+    """Drafts a job from a sample file, frame or topic. Writes NAME.toml, which runs as it is; returns its path."""
     path = Path(name if name.endswith(".toml") else f"{name}.toml")
-    file = _topic_as_file(sample, kafka_config) if is_topic(sample) else expand(sample)[0]
+    file = _topic_as_file(str(sample), kafka_config) if is_topic(sample) else expand(sample)[0]
     text = _draft(file)
     try:
         with path.open("x", encoding="utf-8") as draft:
@@ -59,15 +57,16 @@ def _topic_as_file(url: str, kafka_config: Place | None) -> File:
 
 
 def _draft(file: File) -> str:
-    form = find_form(file)
-    is_prose = form.kind == "delimited" and (form.width == 1 or _is_ragged(file, form))
-    if is_prose:
+    if is_free_text(file):
         return _job_text(['format = "text"'], ['line = "text"'], {"lines": "SELECT line FROM events"})
-    if form.header and any(
-        guess_type(pa.array([cell])) not in ("text", "boolean") for cell in form.header if cell.strip()
-    ):
-        header = form.delimiter.join(f"column{index + 1}" for index in range(form.width)).encode()
-        file = from_bytes(file.name, b"\n".join([header, *next(raw_messages(file)).to_pylist()]))
+    format = detect_format(file)
+    settings, header = format.job_settings(), format.header or ()
+    if any(guess_type(pa.array([cell])) not in ("text", "boolean") for cell in header if cell.strip()):
+        # The first row is a record, so the columns need names.
+        numbered = settings["delimiter"].join(f"column{index + 1}" for index in range(len(header)))
+        records = next(format.scan_messages(file))
+        lines = format.to_messages(records, format.encoding_of(records)).to_pylist()
+        file = from_bytes(file.name, b"\n".join([numbered.encode(), *lines]))
     sample = sample_table(file)
     if not len(sample):
         raise DataError(f"{file.name} holds no records to draft a job from.")
@@ -79,11 +78,7 @@ def _draft(file: File) -> str:
             [pa.array([], pa.string()), *(columns[name] for name in types if types[name] in kinds)]
         )
 
-    source = (
-        ['format = "delimited"', f"delimiter = {spell(form.delimiter)}"]
-        if form.kind == "delimited"
-        else ['format = "json"']
-    )
+    source = [f"{name} = {spell(value)}" for name, value in settings.items()]
     source += [
         '# timezone = "America/Chicago"',
         '# key = ["id"]  # a later record with the same key replaces the earlier',
@@ -103,16 +98,8 @@ def _draft(file: File) -> str:
     return _job_text(source, fields, _results({names[name]: (types[name], columns[name]) for name in names}))
 
 
-def _is_ragged(file: File, form: Form) -> bool:
-    """Free text has commas too, but not the same number in most lines."""
-    lines = next(raw_messages(file))[:1000]
-    return bool(
-        pc.less(pc.count_substring(lines, form.delimiter), form.width - 1).true_count > 0.4 * len(lines) > 4
-    )
-
-
 def _field_names(columns: Sequence[str]) -> dict[str, str]:
-    """Names that need no quotes, in TOML or in SQL."""
+    """Gives each column a name that needs no quotes, in TOML or in SQL."""
     reserved = evaluate("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
     taken, names = set(reserved[0].to_pylist()), {}
     for column in columns:
@@ -133,8 +120,9 @@ def _results(fields: dict[str, tuple[FieldType, pa.Array]]) -> dict[str, str]:
     ]
     results = {}
     for label in labels[:1]:
+        count = "record_count" if label == "records" else "records"
         results[f"by_{label}"] = (
-            f"SELECT {label}, count(*) AS records\nFROM events GROUP BY ALL ORDER BY records DESC, {label}"
+            f"SELECT {label}, count(*) AS {count}\nFROM events GROUP BY ALL ORDER BY {count} DESC, {label}"
         )
     for time in times[:1]:
         results["daily"] = (

@@ -28,7 +28,7 @@ class Records:
         return len(self.offsets)
 
     def take(self, rows: Numbers) -> "Records":
-        """For a file's records, before they are given their position."""
+        """Picks some of a file's records. They are given their position afterwards."""
         odd_quotes = None if self.odd_quotes is None else self.odd_quotes[rows]
         return Records(self.values.take(rows), self.offsets[rows], odd_quotes=odd_quotes)
 
@@ -42,7 +42,7 @@ class Verdicts:
         self._rejects: list[bool] = [False]
 
     def reject(self, rows: Numbers | pa.Array, reason: str) -> None:
-        """`rows` is a mask or a list of indexes."""
+        """Rejects the records that `rows` marks or lists."""
         self._pass(rows, reason, rejects=True)
 
     def skip(self, rows: Numbers | pa.Array, reason: str) -> None:
@@ -52,12 +52,17 @@ class Verdicts:
     def all_clear(self) -> bool:
         return len(self._reasons) == 1
 
+    def is_clear(self) -> Numbers:
+        """Marks the records with no verdict against them."""
+        clear: Numbers = self._codes == 0
+        return clear
+
     def clear(self) -> Numbers:
         """The indexes of the records with no verdict against them."""
         return np.flatnonzero(self._codes == 0)
 
     def rejected(self) -> tuple[Numbers, pa.Array]:
-        """Indexes, and the reason for each."""
+        """Returns the indexes of the rejected records, and the reason for each."""
         rows = np.flatnonzero(np.array(self._rejects)[self._codes])
         return rows, pa.array(self._reasons).take(self._codes[rows])
 
@@ -94,7 +99,7 @@ def byte_view(values: pa.Array) -> tuple[Numbers, Numbers]:
 
 
 def cut(data: Numbers | bytes | bytearray, bounds: Numbers) -> pa.Array:
-    """The reverse of `byte_view`, without copying the bytes."""
+    """Cuts bytes into an array at `bounds`, without copying them: the reverse of `byte_view`."""
     buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
 
@@ -109,12 +114,13 @@ def spread(values: pa.Array, rows: Numbers, count: int) -> pa.Array:
 
 
 def per_distinct(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """Does slow work once for each distinct value."""
+    """Converts the values, calling `convert` on the distinct ones only."""
     coded = values.dictionary_encode()
     return convert(coded.dictionary).take(coded.indices)
 
 
 def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
+    """Returns a column as one array."""
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -38,7 +38,7 @@ _NINES = np.frombuffer(bytes(range(256)).translate(bytes.maketrans(b"012345678",
 
 
 def to_timestamps(text: pa.Array, field: Field, zone: str, order: DateOrder | None) -> pa.Array:
-    """A field's own format is tried first; then the usual spellings, in the format's order of day and month."""
+    """Reads times by the field's format, then by the usual spellings in that format's order of day and month."""
     if not field.format and (values := quick_cast(text, TIMESTAMP)) is not None:
         return values
 
@@ -63,7 +63,7 @@ def date_order(text: pa.Array) -> DateOrder | None:
 
 @lru_cache(maxsize=16)
 def _read_few(spellings: tuple[str, ...], field: Field, zone: str, order: DateOrder | None) -> pa.Array:
-    """A live feed's batches bring the same second again and again, and a query takes milliseconds."""
+    """Reads a few values and remembers them, since a live feed's batches bring the same second many times."""
     return _read_all(pa.array(spellings, pa.string()), field, zone, order)
 
 

@@ -1,11 +1,11 @@
 """Text to numbers and booleans. What does not fit comes back as NULL."""
 
 import re
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blotter.jobs.source import DecimalMark
 from blotter.values.batch import byte_view, per_distinct
 
 PLAIN = r"^-?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
@@ -53,10 +53,22 @@ def finite(values: pa.Array) -> pa.Array:
 
 
 def doubtful(text: pa.Array, marks: str = ",") -> pa.Array:
+    """Marks the numbers, such as 1,234, whose one mark could be for decimals or for thousands."""
     return pc.match_substring_regex(pc.utf8_trim_whitespace(text), DOUBTFUL % marks)
 
 
-def decimal_mark(text: pa.Array) -> Literal[".", ","] | None:
+def contradicts(text: pa.Array, decimal: str) -> pa.Array:
+    """Marks the numbers that cannot have been written with this decimal mark."""
+    other = "," if decimal == "." else "."
+    repeats_mark = pc.greater(pc.count_substring(text, decimal), 1)
+    if not (byte_view(text)[0] == ord(other)).any():
+        return repeats_mark
+    grouped = rf"^\D*[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{decimal}]\d*)?[^\d.,]*$"
+    misplaced = pc.and_not(pc.match_substring(text, other), pc.match_substring_regex(text, grouped))
+    return pc.or_(repeats_mark, misplaced)
+
+
+def decimal_mark(text: pa.Array) -> DecimalMark | None:
     """The mark that most of the unmistakable decimals use."""
     clear = text.filter(pc.invert(doubtful(text, ".,")))
     points, commas = (

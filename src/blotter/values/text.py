@@ -5,7 +5,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blotter.values.batch import byte_view, cut, per_distinct
+from blotter.values.batch import Verdicts, byte_view, cut, per_distinct
 
 # Left to choose among all encodings, charset-normalizer takes a few stray bytes for cp775 or cp1250.
 SINGLE_BYTE = ["cp1252", "mac_roman"]
@@ -35,7 +35,7 @@ def encoding_of(lines: pa.Array) -> str | None:
 
 
 def decode(values: pa.Array, encoding: str | None) -> pa.Array:
-    """UTF-8 stays as it is and the rest is read in `encoding`. What does not decode becomes NULL."""
+    """Decodes each value as UTF-8, or failing that in `encoding`. What does not decode becomes NULL."""
     foreign = _not_utf8(values)
     text = values.view(pa.string())
     if foreign is None:
@@ -50,8 +50,20 @@ def decode(values: pa.Array, encoding: str | None) -> pa.Array:
     return pc.replace_with_mask(text, foreign, per_distinct(values.filter(foreign), transcode))
 
 
+def decode_or_reject(values: pa.Array, encoding: str | None, verdicts: Verdicts) -> pa.Array:
+    """Decodes the values, and rejects the records whose value does not decode."""
+    text = decode(values, encoding)
+    if text.null_count > values.null_count:
+        verdicts.reject(pc.and_(text.is_null(), values.is_valid()), "bytes that are not text")
+    return text
+
+
+def without_line_ends(values: pa.Array) -> pa.Array:
+    return pc.ascii_rtrim(values.view(pa.string()), "\r\n").view(pa.binary())
+
+
 def _not_utf8(values: pa.Array) -> pa.Array | None:
-    """Looks at single values only if their bytes, taken together, are not UTF-8 cut between characters."""
+    """Marks the values that are not UTF-8, if any are. Checking all their bytes at once usually suffices."""
     data, bounds = byte_view(values)
     if data.max(initial=0) < 0x80:
         return None

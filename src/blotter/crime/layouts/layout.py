@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from blotter.errors import UsageError
 from blotter.formats.names import normalized
-from blotter.jobs.source import DateOrder, Field, FieldType, SourceSpec, Strict
+from blotter.jobs.source import DateOrder, DecimalMark, Field, FieldType, SourceSpec, Strict
 from blotter.jobs.toml import read_toml, validate
 from blotter.wording import suggest
 
@@ -27,7 +27,7 @@ BLANKS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "(null)", "None", "NaN", "
 
 @dataclass(frozen=True)
 class Layout(Strict):
-    """docs/cities.md explains each setting."""
+    """The settings of a layout file, which docs/cities.md explains."""
 
     title: str
     columns: dict[Role, str | list[str]]
@@ -39,7 +39,8 @@ class Layout(Strict):
     recognized_by: list[list[str]] = field(default_factory=list)
     date_format: str | None = None
     date_order: DateOrder | None = None
-    decimal: Literal[".", ","] | None = None
+    usual_date_order: DateOrder | None = None  # unlike date_order, it gives way to what a file shows
+    decimal: DecimalMark | None = None
     ignore_offset: bool = False
     shifts: dict[str, list[int]] = field(default_factory=dict)
     month_only: bool = False
@@ -82,7 +83,7 @@ class Layout(Strict):
 
 @cache
 def bundled_layouts() -> dict[str, Layout]:
-    """Tests validate these, which spares every command the import of Pydantic."""
+    """Loads the layouts that come with Blotter. Only tests validate them, as Pydantic is slow to import."""
     return {path.stem: Layout(**read_toml(path), name=path.stem) for path in sorted(CITIES.glob("*.toml"))}
 
 

@@ -18,6 +18,7 @@ from blotter.formats.parser import RecordMapping
 from blotter.jobs.source import Field, SourceSpec
 from blotter.sql import evaluate
 from blotter.values.batch import Verdicts, byte_view, mask, per_distinct, whole
+from blotter.values.conventions import conventions_of
 from blotter.values.fields import as_text, to_field
 
 log = logging.getLogger("blotter")
@@ -46,21 +47,25 @@ class CityMapping(RecordMapping):
     def __init__(self, layout: Layout, codes: Mapping[str, str]) -> None:
         super().__init__(layout.source())
         self.layout = layout
+        self.usual_date_order = layout.usual_date_order
         self.codes = dict(codes)
         self.schema = OFFENSES.append(pa.field("code", LABEL))
         self.key = ("offense_id",) if layout.key_roles else ()
-        self._plain = _Remembering(plain)
-        self._cleanups = {role: _Remembering(partial(_clean, sql)) for role, sql in layout.cleanup.items()}
+        self._plain = _Cached(plain)
+        self._cleanups = {role: _Cached(partial(_clean, sql)) for role, sql in layout.cleanup.items()}
 
     def adapt(self, source: SourceSpec, sample: Mapping[str, pa.Array]) -> SourceSpec:
         """Believes a file's UTC offsets only if its reports then fall in the shifts that it names."""
         if not self.layout.shifts or not {"reported", "shift"} <= sample.keys():
             return source
         shifts = pc.utf8_upper(as_text(sample["shift"]))
+        reported = as_text(sample["reported"])
+        clock = replace(source, fields={"reported": Field("timestamp")})
+        conventions = conventions_of(clock, {"reported": reported}, self.usual_date_order)
 
         def agreement(ignore_offset: bool) -> int:
-            clock = replace(source, fields={"reported": Field("timestamp", ignore_offset=ignore_offset)})
-            hours = pc.hour(to_field(as_text(sample["reported"]), "reported", clock, Verdicts(len(shifts))))
+            field = Field("timestamp", ignore_offset=ignore_offset)
+            hours = pc.hour(to_field(reported, field, "reported", conventions, Verdicts(len(shifts))))
             return sum(
                 pc.and_(
                     pc.equal(shifts, shift),
@@ -129,8 +134,8 @@ class CityMapping(RecordMapping):
         return {"lat": pa.array(lat, mask=~usable), "lng": pa.array(lng, mask=~usable)}
 
 
-class _Remembering:
-    """A change to labels that is worked out once for each, however many batches have it."""
+class _Cached:
+    """Applies a change to labels, working it out once for each, however many batches have it."""
 
     def __init__(self, change: Callable[[pa.Array], pa.Array]) -> None:
         self._change = change
@@ -151,7 +156,7 @@ def _clean(expression: str, labels: pa.Array) -> pa.Array:
 
 
 def plain(text: pa.Array) -> pa.Array:
-    """Trimmed, and with numbers spelled one way, so that 00619, 619 and 619.0 are one code."""
+    """Trims codes, makes blanks NULL and spells numbers one way, so that 00619, 619 and 619.0 are one code."""
     data, bounds = byte_view(text)
     if data.min(initial=255) <= ord(" ") or data.max(initial=0) > 127:
         text = pc.utf8_trim_whitespace(text)
@@ -195,7 +200,7 @@ def _first_known(first: pa.DictionaryArray, second: pa.DictionaryArray) -> pa.Di
 
 
 def _at_time(dates: pa.Array, times: pa.Array, verdicts: Verdicts) -> pa.Array:
-    """Where the time of day has a column of its own."""
+    """Adds to each date the time of day from a column of its own."""
     if times.null_count == len(times):
         return dates
     times = plain(times)

@@ -10,6 +10,7 @@ from blotter.crime.layouts.layout import Layout, find_layout, recognize
 from blotter.crime.layouts.mapping import CityMapping, plain
 from blotter.errors import DataError, UsageError
 from blotter.formats.file import File, from_bytes
+from blotter.formats.json_objects import keys_in
 from blotter.formats.names import locate
 from blotter.formats.parser import Parser
 from blotter.kafka.client import Topic
@@ -18,6 +19,7 @@ from blotter.sinks.destinations import Place
 from blotter.sources.lookups import text_tables
 from blotter.sources.reader import column_names, readable
 from blotter.values.batch import Records, whole
+from blotter.values.text import decode
 from blotter.wording import listed
 
 log = logging.getLogger("blotter")
@@ -33,7 +35,7 @@ CONSEQUENCES = {
 
 
 def layout_of_files(files: list[File], city: Place | Layout | None) -> tuple[Layout, list[File]]:
-    """The layout, and the files to read with it."""
+    """Returns the named or recognized layout, and the files to read with it."""
     names = {file.name: column_names(file) for file in files}
     recognized = {name: layout for name, columns in names.items() if (layout := recognize(columns))}
     if city is None and len({layout.name for layout in recognized.values()}) > 1:
@@ -52,10 +54,8 @@ def layout_of_files(files: list[File], city: Place | Layout | None) -> tuple[Lay
 def mapping_of_topic(
     topic: Topic, properties: Mapping[str, str], city: Place | Layout | None, codes: Mapping[str, str]
 ) -> CityMapping:
-    """From the keys of the topic's first messages."""
-    from blotter.formats.json_objects import keys_in
+    """Chooses the mapping for a topic from the keys of its first messages."""
     from blotter.sources.topic import sample_messages
-    from blotter.values.text import decode
 
     messages = sample_messages(topic, properties)
     keys = keys_in(decode(messages, None))
@@ -84,7 +84,7 @@ def mapping_of_topic(
 
 
 def read_codes(files: list[File]) -> dict[str, str]:
-    """Each offense code's name. Where a code is listed twice, the first row is the one in use."""
+    """Reads each offense code's name. Where a code is listed twice, the first row is the one in use."""
     codes: dict[str, str] = {}
     for file in files:
         for table in text_tables(file):

@@ -5,13 +5,15 @@ import threading
 from collections.abc import Iterator, Sequence
 from itertools import count as count_from
 
+import numpy as np
 import pyarrow as pa
 
-from blotter.formats.detection import Form, find_form
+from blotter.formats.detection import detect_format, message_format
 from blotter.formats.file import File
-from blotter.formats.records import raw_messages, rows_as_json
-from blotter.tools.produce.messages import Shaper
+from blotter.tools.produce.messages import MessageEncoder
 from blotter.tools.produce.pacing import Messages, Numbered
+from blotter.values.batch import Records
+from blotter.values.json_text import rows_as_json
 
 # Python objects for a whole block would fall out of the processor's cache before they were sent.
 SLICE_ROWS = 2000
@@ -19,40 +21,42 @@ SLICE_ROWS = 2000
 
 def from_files(files: list[File], key: Sequence[str], *, as_json: bool) -> Iterator[Messages]:
     for file in files:
-        shaper = Shaper(file.name, find_form(file), key, as_json=as_json) if key or as_json else None
-        for messages in raw_messages(file):
-            yield from _sliced(*shaper.shape(messages) if shaper else (messages, None))
+        format, encoder = detect_format(file), MessageEncoder(file.name, key, as_json=as_json)
+        for records in format.scan_messages(file):
+            yield from _sliced(*encoder.encode(format, records))
 
 
 def from_growing(
     name: str, key: Sequence[str], stop: threading.Event, *, as_json: bool
 ) -> Iterator[Messages]:
-    from blotter.tools.produce.growing import growing_messages
+    from blotter.tools.produce.growing import growing_records
 
-    shaper, shaped_form = None, None
-    for found in growing_messages(name, stop):
-        if found is None:
+    encoder = MessageEncoder(name, key, as_json=as_json)
+    for batch in growing_records(name, stop):
+        if batch is None:
             yield [], None  # gives the sender a turn to report failures
             continue
-        form, messages = found
-        if (key or as_json) and form.kind != "lines" and form is not shaped_form:
-            shaper, shaped_form = Shaper(name, form, key, as_json=as_json), form
-        yield from _sliced(*shaper.shape(messages) if shaper else (messages, None))
+        if batch.starts_file:
+            encoder = MessageEncoder(name, key, as_json=as_json)
+        yield from _sliced(*encoder.encode(batch.format, batch.records))
 
 
 def from_portal(url: str, key: Sequence[str], stop: threading.Event, *, follow: bool) -> Iterator[Messages]:
     from blotter.sources.socrata import parsed_pages
 
-    shaper = Shaper(url, Form("json_lines"), key or [":id"], as_json=True)
+    format, encoder = message_format(), MessageEncoder(url, key or [":id"], as_json=False)
     for page in parsed_pages(url, follow, stop):
         rows = [json.dumps(row, separators=(",", ":")) for row in page.rows]
-        yield from _sliced(*shaper.shape(pa.array(rows, pa.binary())))
+        if rows:
+            yield from _sliced(
+                *encoder.encode(format, Records(pa.array(rows, pa.binary()), np.arange(len(rows))))
+            )
 
 
 def synthetic(
     kind: str, count: int | None, seed: int, thread: int, threads: int, pace: dict[str, float]
 ) -> Iterator[Numbered]:
-    """One thread's share. `pace` is the `start` and `rate` that date ticks and calls, where they are live."""
+    """Makes one thread's share of the records. `pace` is the `start` and `rate` that date live ticks and calls."""
     from blotter.tools.synthetic import BLOCK, call_block, offense_block, tick_block
 
     for first in count_from(thread * BLOCK, threads * BLOCK):

@@ -1,4 +1,4 @@
-"""The records of a file or pipe that is still being written, as messages."""
+"""The records of a file or pipe that is still being written."""
 
 import sys
 import threading
@@ -6,40 +6,74 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.compute as pc
+from typing import NamedTuple
 
 from blotter.errors import UsageError
-from blotter.formats.detection import Form, find_form
+from blotter.formats.detection import detect_growing_format
 from blotter.formats.file import from_bytes
-from blotter.formats.records import raw_records
+from blotter.formats.format import Format
 from blotter.sources.files import expand
 from blotter.tools.produce.tail import LINE_BYTES, Lines, piped, tail
-from blotter.values.text import decode, encoding_of
+from blotter.values.batch import Records
 
 OPEN_QUOTE_SECONDS = 5  # after that, it was a stray quote and not a field of several lines
 
 
-def growing_messages(name: str, stop: threading.Event) -> Iterator[tuple[Form, pa.Array] | None]:
-    """None while the writer is quiet. The form is a new object whenever the file starts afresh."""
-    form, held, held_since, afresh = Form("lines"), b"", 0.0, True
-    for data, starts_file in _lines(name, stop):
-        if starts_file:
-            yield from _messages(name, form, held)
-            held, afresh = b"", True
-        if afresh and data.strip():
-            form, afresh = _form(name, data), False
-        was_holding, data = bool(held), held + data
-        impatient = was_holding and (
-            time.monotonic() - held_since > OPEN_QUOTE_SECONDS or len(data) > LINE_BYTES
+class NewRecords(NamedTuple):
+    format: Format
+    records: Records
+    starts_file: bool
+
+
+def growing_records(name: str, stop: threading.Event) -> Iterator[NewRecords | None]:
+    """Yields records as they are written, and None while the writer is quiet."""
+    scanner = _Scanner(name)
+    for lines in _lines(name, stop):
+        if lines.starts_file:
+            yield from scanner.finish()
+            scanner = _Scanner(name)
+        batches = list(scanner.add(lines.data))
+        yield from batches
+        if not batches:
+            yield None
+    yield from scanner.finish()
+
+
+class _Scanner:
+    """Cuts one file's lines into records as they come, holding back a record that is not finished."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._format: Format | None = None
+        self._starts_file = True
+        self._held, self._held_since = b"", 0.0
+
+    def add(self, lines: bytes) -> Iterator[NewRecords]:
+        was_holding, data = bool(self._held), self._held + lines
+        if self._format is None and not data.strip():
+            self._held = data[-LINE_BYTES:]
+            self._held_since = time.monotonic()
+            return
+        self._format = self._format or _format(self._name, data)
+        gives_up = was_holding and (
+            time.monotonic() - self._held_since > OPEN_QUOTE_SECONDS or len(data) > LINE_BYTES
         )
-        end = len(data) if impatient or form.kind != "delimited" else _end_of_closed_quotes(data)
-        data, held = data[:end], data[end:]
-        if data or not was_holding:
-            held_since = time.monotonic()
-        yield from _messages(name, form, data) if data else [None]
-    yield from _messages(name, form, held)
+        end = len(data) if gives_up else self._format.end_of_records(data)
+        self._held = data[end:]
+        if end or not was_holding:
+            self._held_since = time.monotonic()
+        yield from self._scan(data[:end])
+
+    def finish(self) -> Iterator[NewRecords]:
+        return self._scan(self._held)
+
+    def _scan(self, data: bytes) -> Iterator[NewRecords]:
+        if not data or (format := self._format) is None:
+            return
+        self._format = replace(format, header_line=0)  # later lines are counted from 1 again
+        for records in filter(len, format.scan(from_bytes(self._name, data))):
+            yield NewRecords(format, records, self._starts_file)
+            self._starts_file = False
 
 
 def _lines(name: str, stop: threading.Event) -> Iterator[Lines]:
@@ -55,32 +89,9 @@ def _lines(name: str, stop: threading.Event) -> Iterator[Lines]:
         raise UsageError(f"--follow reads one plain text file, and {name} is not one.")
 
 
-def _form(name: str, head: bytes) -> Form:
-    form = find_form(from_bytes(name, head))
-    first_line = head.strip().splitlines()[0].rstrip()
-    if form.kind.startswith("json") and first_line.endswith(b"}") and b"[" not in first_line[:1]:
-        return Form("json_lines")
-    if form.kind not in ("delimited", "json_lines") or b"\0" in first_line:
-        raise UsageError(
-            f"--follow needs a record on each line, as in CSV or JSON Lines, and no UTF-16; {name} differs."
-        )
-    return form
-
-
-def _end_of_closed_quotes(data: bytes) -> int:
-    end, is_open = len(data), data.count(b'"') % 2
-    while is_open:
-        start = data.rfind(b"\n", 0, end - 1) + 1
-        is_open ^= data.count(b'"', start, end) % 2
-        end = start
-    return end
-
-
-def _messages(name: str, form: Form, data: bytes) -> Iterator[tuple[Form, pa.Array]]:
-    if not data:
-        return
-    for records in raw_records(from_bytes(name, data), replace(form, header_line=0)):
-        text = pc.coalesce(
-            decode(records.values, encoding_of(records.values)).view(pa.binary()), records.values
-        )
-        yield form, pc.ascii_rtrim(text.view(pa.string()), "\r\n").view(pa.binary())
+def _format(name: str, head: bytes) -> Format:
+    if format := detect_growing_format(name, head):
+        return format
+    raise UsageError(
+        f"{name} cannot be followed. --follow needs a record on each line, as in CSV or JSON Lines, and no UTF-16."
+    )

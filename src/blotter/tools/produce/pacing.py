@@ -33,6 +33,8 @@ def numbered(parts: Iterable[Messages]) -> Iterator[Numbered]:
 
 
 class Pacer:
+    """Sends messages no faster than the rate, and counts them."""
+
     def __init__(self, sender: Sender, rate: float | None, stop: threading.Event, endless: bool) -> None:
         self.sent = 0
         self.cut_short = self.undelivered = False
@@ -103,5 +105,7 @@ class Pacer:
                 raise
             self.sent += len(values)
             if self._endless and self._sender.too_large > too_large:
-                log.warning("Left out a message that is too large (%d so far)", self._sender.too_large)
+                log.warning(
+                    "A message was left out because it is too large (%d so far).", self._sender.too_large
+                )
             return True

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Literal, cast
 
 from blotter.errors import DataError, UsageError
 from blotter.kafka.client import Topic, ensure_topic, is_topic, read_properties
@@ -15,6 +15,9 @@ from blotter.kafka.sender import Sender
 from blotter.tools.produce.pacing import Messages, Pacer, numbered
 from blotter.tools.produce.plain_lines import plain_lines
 from blotter.wording import suggest
+
+if TYPE_CHECKING:  # importing it loads Arrow, which a file of plain lines does not need
+    from blotter.sources.files import PathOrFrame
 
 log = logging.getLogger("blotter")
 
@@ -24,7 +27,7 @@ MOST_THREADS = 64
 
 
 def produce(
-    inputs: Any,
+    inputs: "PathOrFrame | Sequence[PathOrFrame] | None",
     topic: str,
     *,
     rate: float | None = None,
@@ -32,14 +35,14 @@ def produce(
     partitions: int | None = None,
     key: str | Sequence[str] = (),
     as_: str | None = None,
-    synthetic: str | None = None,
+    synthetic: Literal["ticks", "calls", "offenses"] | None = None,
     count: int | None = None,
     threads: int | None = None,
     seed: int | None = None,
     kafka_config: Path | str | None = None,
     stop: threading.Event | None = None,
 ) -> int:
-    """Returns how many messages were sent, once the broker has acknowledged them all.
+    """Sends records to a topic, and returns how many once the broker has acknowledged them all.
 
     Setting `stop` ends an endless run; in any other it is an error, which says how far the run got.
     """
@@ -91,7 +94,7 @@ def produce(
 
 
 def _read(
-    sources: list[Any], key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
+    sources: "list[PathOrFrame]", key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
 ) -> Iterator[Messages]:
     if any(map(is_topic, sources)):
         raise UsageError("produce sends to one topic, named last. To copy a topic, use `run` with -o.")
@@ -100,7 +103,7 @@ def _read(
     if not follow and any(isinstance(each, str) and each == "-" for each in sources):
         log.info("Reading standard input to its end. With --follow, lines are sent as they come.")
     if len(sources) == 1 and _is_file(sources[0]) and not (follow or key or as_json):
-        return _unparsed(sources[0])
+        return _unparsed(str(sources[0]))
     return _parsed(sources, key, stop, follow=follow, as_json=as_json)
 
 
@@ -119,24 +122,25 @@ def _unparsed(path: str) -> Iterator[Messages]:
 
 
 def _parsed(
-    sources: list[Any], key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
+    sources: "list[PathOrFrame]", key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
 ) -> Iterator[Messages]:
     from blotter.sources.files import expand
     from blotter.tools.produce import batches
 
     # All at once, so that a missing file does not leave half a topic.
-    found: list[Any] = [source if follow or _is_portal(source) else expand(source) for source in sources]
-    for source in found:
-        if _is_portal(source):
-            yield from batches.from_portal(source, key, stop, follow=follow)
-        elif follow:
-            yield from batches.from_growing(source, key, stop, as_json=as_json)
+    files = [None if follow or _is_portal(source) else expand(source) for source in sources]
+    for source, found in zip(sources, files, strict=True):
+        if found is not None:
+            yield from batches.from_files(found, key, as_json=as_json)
+        elif _is_portal(source):
+            yield from batches.from_portal(str(source), key, stop, follow=follow)
         else:
-            yield from batches.from_files(source, key, as_json=as_json)
+            yield from batches.from_growing(str(source), key, stop, as_json=as_json)
 
 
-def _listed(inputs: Any) -> list[Any]:
-    given = inputs if isinstance(inputs, list | tuple | Iterator) else [inputs]
+def _listed(inputs: "PathOrFrame | Sequence[PathOrFrame] | None") -> "list[PathOrFrame]":
+    is_several = isinstance(inputs, Sequence | Iterator) and not isinstance(inputs, str)
+    given = cast("Sequence[PathOrFrame | None]", inputs if is_several else [inputs])
     return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in given if each is not None]
 
 
