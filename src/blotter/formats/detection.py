@@ -21,11 +21,13 @@ from blotter.formats.json import JsonDocument, JsonFeatures, JsonLines
 from blotter.formats.lines import Lines
 from blotter.formats.names import Wanted, locate
 from blotter.formats.table import Table
-from blotter.formats.text import open_text
+from blotter.formats.text import TextFormat, open_text
 from blotter.jobs.source import DecimalMark, SourceSpec
 from blotter.values.text import encoding_of
 
 HEAD_BYTES = 256 * 1024
+FIELDS_PER_BLOCK = 500
+MOST_BLOCKS = 8  # in one batch
 DELIMITERS = ",;\t|"
 
 # Portals wrap their records in an object, as GeoJSON, CKAN and ArcGIS do.
@@ -41,28 +43,9 @@ def detect_format(file: File, source: SourceSpec | None = None) -> Format:
     with file.open() as stream:
         if file.frame is not None or stream.read(4) == b"PAR1":
             return Table()
-    if source and source.format == "text":
-        return Lines()
-    with open_text(file) as stream:
-        head = stream.read(HEAD_BYTES)
-    if JSON_START.match(head):
-        return _json_format(head)
-    encoding = encoding_of(
-        pa.array(head.splitlines()[: -1 if len(head) == HEAD_BYTES else None], pa.binary())
-    )
-    text = head.decode(encoding or "utf-8", "replace")
-    wanted = source.names if source else {}
-    delimiters = dict.fromkeys((source.delimiter if source else "") + DELIMITERS)
-    likely = [each for each in delimiters if each in text] or list(delimiters)[:1]
-    _, best = max((_delimited_format(text, each, wanted) for each in likely), key=lambda fit: fit[0])
-    if best.width > limits.COLUMNS:
-        raise DataError(f"{file.name} has {best.width:,} columns; the limit is {limits.COLUMNS:,}.")
-    if source and source.format == "json" and best.header is None and re.search(rb'(?m)^\s*\{\s*"', head):
-        return JsonLines()
-    usual_decimal = _usual_decimal(best.delimiter)
-    return replace(
-        best, encoding=encoding, usual_decimal=usual_decimal, writes_points=isinstance(file, Sheet)
-    )
+    # Each field has a fixed cost in each batch, which only a batch of enough records makes up for.
+    scale = min(1 + len(source.fields) // FIELDS_PER_BLOCK, MOST_BLOCKS) if source else 1
+    return replace(_text_format(file, source), block_scale=scale)
 
 
 def detect_growing_format(name: str, head: bytes) -> Format | None:
@@ -99,11 +82,36 @@ def is_free_text(file: File) -> bool:
     return bool(short > 0.4 * len(lines) > 4)
 
 
+def _text_format(file: File, source: SourceSpec | None) -> TextFormat:
+    if source and source.format == "text":
+        return Lines()
+    with open_text(file) as stream:
+        head = stream.read(HEAD_BYTES)
+    if JSON_START.match(head):
+        return _json_format(head)
+    encoding = encoding_of(
+        pa.array(head.splitlines()[: -1 if len(head) == HEAD_BYTES else None], pa.binary())
+    )
+    text = head.decode(encoding or "utf-8", "replace")
+    wanted = source.names if source else {}
+    delimiters = dict.fromkeys((source.delimiter if source else "") + DELIMITERS)
+    likely = [each for each in delimiters if each in text] or list(delimiters)[:1]
+    _, best = max((_delimited_format(text, each, wanted) for each in likely), key=lambda fit: fit[0])
+    if best.width > limits.COLUMNS:
+        raise DataError(f"{file.name} has {best.width:,} columns; the limit is {limits.COLUMNS:,}.")
+    if source and source.format == "json" and best.header is None and re.search(rb'(?m)^\s*\{\s*"', head):
+        return JsonLines()
+    usual_decimal = _usual_decimal(best.delimiter)
+    return replace(
+        best, encoding=encoding, usual_decimal=usual_decimal, writes_points=isinstance(file, Sheet)
+    )
+
+
 def _usual_decimal(delimiter: str) -> DecimalMark | None:
     return "." if delimiter == "," else None
 
 
-def _json_format(head: bytes) -> Format:
+def _json_format(head: bytes) -> TextFormat:
     lines = [line.strip() for line in head.splitlines()[:20] if line.strip()]
     if lines[0].startswith(b"["):
         return JsonDocument(in_array=True)

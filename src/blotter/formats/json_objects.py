@@ -61,7 +61,7 @@ class JsonSplitter:
         verdicts.reject(rows[~_is_object(rest)], "JSON, but not an object")
         self._expects_faults = not members.is_valid.all()
         self._expects_gaps = members.most_lacking([names[0] for names in wanted.values()]) * 2 > len(text)
-        found = {name: members.pick(names) for name, names in wanted.items()}
+        found = members.pick(wanted)
         if not columns:
             return found
         return {name: pc.replace_with_mask(columns[name], pa.array(has_gap), found[name]) for name in wanted}
@@ -86,29 +86,29 @@ class Members:
         self._rows = pc.list_parent_indices(keys).to_numpy()
         coded = keys.flatten().dictionary_encode()
         self.keys: list[str] = coded.dictionary.to_pylist()
+        codes = coded.indices.to_numpy().astype(np.min_scalar_type(len(self.keys)))  # small ones sort faster
         filled = np.flatnonzero(mask(self._values.is_valid()))
-        codes = coded.indices.to_numpy()[filled].astype(
-            np.min_scalar_type(len(self.keys))
-        )  # small ones sort fast
-        ends = np.cumsum(np.bincount(codes, minlength=len(self.keys)))
-        self._places = dict(
-            zip(self.keys, np.split(filled[np.argsort(codes, kind="stable")], ends), strict=False)
-        )
+        places = filled[np.argsort(codes[filled], kind="stable")]
+        is_repeat = (np.diff(self._rows[places], prepend=-1) == 0) & (np.diff(codes[places], prepend=0) == 0)
+        places = places[~is_repeat]
+        ends = np.cumsum(np.bincount(codes[places], minlength=len(self.keys)))
+        self._places = dict(zip(self.keys, np.split(places, ends), strict=False))
         self._spellings = defaultdict(list)
         for key in sorted(self.keys):
             self._spellings[normalized(key)].append(key)
 
-    def pick(self, names: Sequence[str]) -> pa.Array:
-        """Returns each record's value for the first of these names that has one, in any spelling."""
-        origins = np.full(len(self.is_valid), -1)
-        best_first = [
-            key for name in names for key in sorted(self._spellings[normalized(name)], key=name.__ne__)
-        ]
-        for key in reversed(best_first):
-            places = self._places[key]
-            firsts = places[np.diff(self._rows[places], prepend=-1) > 0]  # a record may repeat a key
-            origins[self._rows[firsts]] = firsts
-        return self._values.take(pa.array(origins, mask=origins < 0))
+    def pick(self, wanted: Wanted) -> dict[str, pa.Array]:
+        """Returns each field's values: in each record, that of the first of its names to have one."""
+        columns = {}
+        for field, names in wanted.items():
+            best_first = [
+                key for name in names for key in sorted(self._spellings[normalized(name)], key=name.__ne__)
+            ]
+            origins = np.full(len(self.is_valid), -1, np.int32)
+            for key in reversed(best_first):
+                origins[self._rows[self._places[key]]] = self._places[key]
+            columns[field] = self._values.take(pa.array(origins, mask=origins < 0))
+        return columns
 
     def most_lacking(self, keys: Collection[str]) -> int:
         """Counts the records with no value for the rarest of these keys."""
@@ -118,8 +118,9 @@ class Members:
 def pick_fields(text: pa.Array, names: Sequence[str]) -> tuple[list[str], dict[str, pa.Array]]:
     """Returns the keys that the records have, and the text of the named ones."""
     members = Members(text)
-    columns = {name: members.pick([name]) for name in names}
-    _restore_digits(text, {name: [name] for name in names}, columns, names)
+    wanted = {name: [name] for name in names}
+    columns = members.pick(wanted)
+    _restore_digits(text, wanted, columns, names)
     return members.keys, columns
 
 
@@ -162,9 +163,8 @@ def _restore_digits(
     at_risk[rows] = mask(pc.match_substring_regex(text.take(rows), BEYOND_DOUBLE))
     if at_risk.any():
         members = Members(wrap_numbers(text.filter(at_risk)))
-        for name in suspects:
-            exactly = unwrap_numbers(members.pick(wanted[name]))
-            columns[name] = pc.replace_with_mask(columns[name], pa.array(at_risk), exactly)
+        for name, values in members.pick({name: wanted[name] for name in suspects}).items():
+            columns[name] = pc.replace_with_mask(columns[name], pa.array(at_risk), unwrap_numbers(values))
 
 
 def _maybe_fractional(column: pa.Array) -> Numbers:
@@ -187,9 +187,9 @@ def _write_commas(text: pa.Array, wanted: Wanted, columns: dict[str, pa.Array]) 
     if not chosen.any():
         return
     members = Members(wrap_numbers(text.filter(chosen), FRACTIONAL))
-    for name, names in wanted.items():
+    for name, wrapped in members.pick(wanted).items():
         values = columns[name].filter(chosen)
-        is_number = pc.starts_with(members.pick(names), MARK)
+        is_number = pc.starts_with(wrapped, MARK)
         respelled = pc.if_else(is_number, pc.replace_substring(values, ".", ","), values)
         columns[name] = pc.replace_with_mask(columns[name], pa.array(chosen), respelled)
 

@@ -34,9 +34,12 @@ class Span:
 class Blocks:
     """Reads a stream in blocks. Each starts with what the reader of the last one left over."""
 
-    def __init__(self, stream: IO[bytes], name: str, line: int = 1, end: int | None = None) -> None:
+    def __init__(
+        self, stream: IO[bytes], name: str, line: int = 1, end: int | None = None, scale: int = 1
+    ) -> None:
         self._stream = stream
         self._end = end
+        self._size = BLOCK_BYTES * scale
         self.name = name
         self._left = b""
         self.line = line
@@ -60,7 +63,7 @@ class Blocks:
             )
 
     def _read(self) -> bytes:
-        wanted = BLOCK_BYTES if self._end is None else min(BLOCK_BYTES, self._end - self._stream.tell())
+        wanted = self._size if self._end is None else min(self._size, self._end - self._stream.tell())
         return self._stream.read(wanted)
 
 

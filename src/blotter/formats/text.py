@@ -25,6 +25,7 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 @dataclass(frozen=True, kw_only=True)
 class TextFormat(Format):
     start: int = 0  # how many bytes come before the first record
+    block_scale: int = 1  # how many times the usual number of bytes go in a batch
 
     @abstractmethod
     def scan_blocks(self, blocks: Blocks) -> Iterator[Records]:
@@ -38,10 +39,12 @@ class TextFormat(Format):
 
     def scan(self, file: File, span: Span | None = None) -> Iterator[Records]:
         with open_text(file) as stream:
-            blocks = Blocks(stream, file.name, 1 + stream.read(self.start).count(b"\n"))
+            blocks = Blocks(
+                stream, file.name, 1 + stream.read(self.start).count(b"\n"), scale=self.block_scale
+            )
             if span:
                 stream.seek(span.start)
-                blocks = Blocks(stream, file.name, span.line, span.end)
+                blocks = Blocks(stream, file.name, span.line, span.end, self.block_scale)
             yield from self.scan_blocks(blocks)
 
     def split(

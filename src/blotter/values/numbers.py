@@ -21,7 +21,8 @@ WIDE_INTEGER = pa.decimal128(38, 0)
 def quick_cast(text: pa.Array, to: pa.DataType) -> pa.Array | None:
     """Arrow's strict cast, or None if any value needs a closer look."""
     try:
-        text[:16].cast(to)  # a cast that fails on every value is slow
+        if len(text) > 256:
+            text[:16].cast(to)  # a cast that fails on every value is slow
         return text.cast(to)
     except pa.ArrowInvalid:
         return None
