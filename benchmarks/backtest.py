@@ -9,18 +9,21 @@ from datetime import timedelta
 from statistics import mean
 
 from blotter.crime.analyses.alerts import alert_report
-from blotter.crime.opening import CityOptions, open_offenses
+from blotter.crime.city import CityOptions, open_city
 from blotter.crime.statistics.periods import last_sunday
 from blotter.crime.statistics.surges import SEASON_NEEDS_WEEKS
+from blotter.runner.options import Options
 
 
 def alerts_by_week(path, city=None, every=1):
     """The number of alerts for each Sunday that has two years of records before it."""
-    with open_offenses(path, CityOptions(city=city)) as offenses:
-        first = last_sunday(offenses.coverage.first_day) + timedelta(weeks=SEASON_NEEDS_WEEKS + 1)
-        weeks = (offenses.coverage.last_day - first).days // 7 + 1
-        sundays = [first + timedelta(weeks=week) for week in range(0, weeks, every)]
-        return {sunday: len(alert_report(offenses, sunday).table) for sunday in sundays}
+    with open_city(path, CityOptions(Options(), city)) as opened:
+        opened.run.read()
+        with opened.offenses() as offenses:
+            first = last_sunday(offenses.coverage.first_day) + timedelta(weeks=SEASON_NEEDS_WEEKS + 1)
+            weeks = (offenses.coverage.last_day - first).days // 7 + 1
+            sundays = [first + timedelta(weeks=week) for week in range(0, weeks, every)]
+            return {sunday: len(alert_report(offenses, sunday).table) for sunday in sundays}
 
 
 def by_month(weeks):

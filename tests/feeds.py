@@ -69,6 +69,12 @@ def receive(url):
     return messages
 
 
+def latest(url):
+    """What a topic would hold once compacted: the last value of each key, by the key's JSON."""
+    values = {json.dumps(key): value for key, value in receive(url)}
+    return {key: value for key, value in values.items() if value is not None}
+
+
 @contextmanager
 def following(job, url, **options):
     """Follows a topic in a thread. Yields the rows shown so far, and the run's future."""

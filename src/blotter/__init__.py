@@ -9,51 +9,77 @@ from typing import TYPE_CHECKING, Any
 from blotter.errors import BlotterError, DataError, UsageError
 
 if TYPE_CHECKING:
-    from blotter.crime.analyses.alerts import alerts as alerts
-    from blotter.crime.analyses.audit import audit as audit
-    from blotter.crime.analyses.clock import clock as clock
-    from blotter.crime.analyses.compstat import compstat as compstat
-    from blotter.crime.analyses.districts import districts as districts
-    from blotter.crime.analyses.hotspots import hotspots as hotspots
-    from blotter.crime.analyses.query import query as query
-    from blotter.crime.analyses.trend import trend as trend
-    from blotter.crime.demo import demo as demo
-    from blotter.crime.layouts.layout import cities as cities
-    from blotter.crime.load import load as load
-    from blotter.jobs.job import list_jobs as list_jobs
-    from blotter.result import Result as Result
-    from blotter.runner.run import run as run
-    from blotter.tools.draft import new as new
-    from blotter.tools.produce.produce import produce as produce
-    from blotter.tools.tune.tune import tune as tune
-    from blotter.web.report import report as report
-    from blotter.web.server.live_demo import live_demo as live_demo
-    from blotter.web.server.serve import serve as serve
+    from blotter.crime.demo import demo
+    from blotter.crime.layouts.layout import cities
+    from blotter.crime.library import alerts, audit, clock, compstat, districts, hotspots, query, trend
+    from blotter.crime.load import load
+    from blotter.jobs.job import list_jobs
+    from blotter.ledger import Ledger
+    from blotter.result import Result
+    from blotter.runner.report import BatchReport
+    from blotter.runner.run import run
+    from blotter.tools.draft import new
+    from blotter.tools.produce.produce import produce
+    from blotter.tools.synthetic import synthetic_offenses
+    from blotter.tools.tune.tune import tune
+    from blotter.web.report import report
+    from blotter.web.server.live_demo import live_demo
+    from blotter.web.server.serve import serve
+
+__all__ = [
+    "BatchReport",
+    "BlotterError",
+    "DataError",
+    "Ledger",
+    "Result",
+    "UsageError",
+    "alerts",
+    "audit",
+    "cities",
+    "clock",
+    "compstat",
+    "demo",
+    "districts",
+    "hotspots",
+    "list_jobs",
+    "live_demo",
+    "load",
+    "new",
+    "produce",
+    "query",
+    "report",
+    "run",
+    "serve",
+    "synthetic_offenses",
+    "trend",
+    "tune",
+]
 
 _HOMES = {
-    "new": "tools.draft",
-    "list_jobs": "jobs.job",
+    "alerts": "crime.library",
+    "audit": "crime.library",
+    "clock": "crime.library",
+    "compstat": "crime.library",
+    "districts": "crime.library",
+    "hotspots": "crime.library",
+    "query": "crime.library",
+    "trend": "crime.library",
+    "demo": "crime.demo",
     "cities": "crime.layouts.layout",
     "load": "crime.load",
-    "query": "crime.analyses.query",
-    "audit": "crime.analyses.audit",
-    "Result": "result",
-    "compstat": "crime.analyses.compstat",
-    "trend": "crime.analyses.trend",
-    "alerts": "crime.analyses.alerts",
-    "hotspots": "crime.analyses.hotspots",
-    "clock": "crime.analyses.clock",
-    "demo": "crime.demo",
-    "districts": "crime.analyses.districts",
+    "list_jobs": "jobs.job",
+    "new": "tools.draft",
     "produce": "tools.produce.produce",
     "run": "runner.run",
     "tune": "tools.tune.tune",
-    "serve": "web.server.serve",
-    "report": "web.report",
+    "synthetic_offenses": "tools.synthetic",
     "live_demo": "web.server.live_demo",
+    "report": "web.report",
+    "serve": "web.server.serve",
+    "Result": "result",
+    "Ledger": "ledger",
+    "BatchReport": "runner.report",
 }
-
-__all__ = ["BlotterError", "DataError", "UsageError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,10 @@ class DataError(BlotterError):
     """The data, a store or a service failed."""
 
 
+class TooManyRejects(DataError):
+    """Too little of a file was usable."""
+
+
 class UsageError(BlotterError):
     """An option or a job file is wrong."""
 
@@ -28,3 +32,15 @@ class QueryError(DataError):
 
     def __reduce__(self) -> tuple[type, tuple[str, ...]]:
         return QueryError, (self.result, self.cause, self.place)
+
+    def on_offsets(self, first: dict[int, int], ends: dict[int, int]) -> "QueryError":
+        """Returns the error with the messages that it happened on: in each partition, from `first` to `ends`."""
+        spans = (
+            f"partition {partition}, offsets {first.get(partition, 0)} to {end - 1}"
+            for partition, end in sorted(ends.items())
+            if end > first.get(partition, 0)
+        )
+        place = "; ".join(spans)
+        return (
+            QueryError(self.result, self.cause, f" on {place}, which were not committed") if place else self
+        )

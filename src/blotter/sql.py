@@ -1,6 +1,7 @@
 """DuckDB as every part of Blotter uses it: cut off from files, the network and the machine's zone."""
 
 import atexit
+import re
 import shutil
 import tempfile
 import threading
@@ -25,6 +26,10 @@ _SLIDING_WINDOWS = """
 CREATE TEMP MACRO sliding_windows(moment, width, every) AS
     range(time_bucket(every, moment), moment - width, -every)
 """
+
+_NOT_IN_ARROW = re.compile(
+    r"\b(UHUGEINT|BIT|BIGNUM|UNION)\b(?!\"| [A-Z])"
+)  # as a type, not as a member's name
 
 SMALL_BYTES = 1 << 16
 
@@ -52,7 +57,20 @@ def session(database: Connection) -> Connection:
 
 
 def fetch(connection: Connection, sql: str, parameters: Sequence[object] = ()) -> pa.Table:
-    return connection.sql(sql, params=list(parameters) or None).to_arrow_table()
+    return for_arrow(connection.sql(sql, params=list(parameters) or None)).to_arrow_table()
+
+
+def for_arrow(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Spells as text the columns whose values Arrow would garble or hide."""
+    garbled = [bool(_NOT_IN_ARROW.search(str(kind))) for kind in relation.types]
+    if not any(garbled):
+        return relation
+    columns = enumerate(zip(relation.columns, garbled, strict=True), 1)
+    return relation.project(
+        ", ".join(
+            f"#{place}{'::VARCHAR' * as_text} AS {identifier(name)}" for place, (name, as_text) in columns
+        )
+    )
 
 
 def evaluate(sql: str, parameters: Sequence[object] = (), /, **tables: pa.Table) -> pa.Table:
@@ -73,7 +91,7 @@ def evaluate(sql: str, parameters: Sequence[object] = (), /, **tables: pa.Table)
 
 @cache
 def scratch_database() -> Connection:
-    """One for the process, because opening a database costs more than most small queries."""
+    """Returns the process's one in-memory database. Opening another costs more than most small queries."""
     return connect()
 
 
@@ -93,7 +111,7 @@ def literal(text: str) -> str:
 
 
 def with_whole_numbers(table: pa.Table) -> pa.Table:
-    """DuckDB sums integers in 128 bits, which Arrow calls a decimal. Those that fit become integers."""
+    """Turns DuckDB's 128-bit sums, which Arrow calls decimals, into integers where they fit."""
     for index, column in enumerate(table.columns):
         if column.type == pa.decimal128(38, 0):
             try:
@@ -104,5 +122,5 @@ def with_whole_numbers(table: pa.Table) -> pa.Table:
 
 
 def explain(error: duckdb.Error) -> str:
-    """DuckDB's message without its excerpt of the SQL, which may be ours and not the user's."""
+    """Returns DuckDB's message without its excerpt of the SQL, which may be ours and not the user's."""
     return " ".join(str(error).split("\n\nLINE ")[0].split())

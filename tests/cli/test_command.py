@@ -58,7 +58,7 @@ def test_help_imports_no_engine():
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"duckdb", "pyarrow", "numpy", "sqlglot", "pydantic", "rich", "confluent_kafka"}
+    assert not imported & {"duckdb", "pyarrow", "numpy", "pydantic", "rich", "confluent_kafka"}
 
 
 def test_sigterm_finishes_the_batch_and_exits_0_with_progress_and_metrics(topic, tmp_path):

@@ -10,7 +10,7 @@ from feeds import assert_same_rows, send
 import blotter
 from blotter.crime.coverage import Coverage
 from blotter.crime.layouts.layout import CITIES, bundled_layouts, find_layout
-from blotter.engines import datasets
+from blotter.engines import loaded
 from blotter.tools.synthetic import offenses
 
 BOSTON = "INCIDENT_NUMBER,OFFENSE_CODE,OFFENSE_DESCRIPTION,DISTRICT,OCCURRED_ON_DATE,Lat,Long\n"
@@ -142,7 +142,7 @@ def test_the_report_is_the_same_from_a_frame_a_topic_a_store_and_spilled_rows(tm
     expected = blotter.districts(city)
     send(topic, json.loads(json.dumps(city.to_pylist(), default=str)))
     blotter.load(topic, store=tmp_path / "store", until_end=True, max_batch=700)
-    monkeypatch.setattr(datasets, "HELD_BYTES", 10_000)
+    monkeypatch.setattr(loaded, "HELD_BYTES", 10_000)
     for given in (topic, tmp_path / "store", [city[:1000], city[1000:2000], city[2000:]]):
         result = blotter.districts(given)
         assert_same_rows(result.table.to_pylist(), expected.table.to_pylist(), ordered=True)

@@ -53,6 +53,12 @@ def test_replace_works_on_a_file_that_was_loaded_without_it(load):
     assert load(SECOND, replace=True) == {"withdrawn": 1, "offenses": 4}
 
 
+def test_replace_with_an_earlier_download_undoes_a_later_one(load):
+    load(FIRST, replace=True)
+    load([FIRST[0], FIRST[3]], replace=True)
+    assert load(FIRST, replace=True) == {"added": 2, "offenses": 4}
+
+
 def test_an_extract_cannot_wipe_the_other_types(load):
     load([(key, 1 + key % 9, "THEFT", 1) for key in range(10, 300)] + FIRST)
     assaults = [(7, 1, "ASSAULT", 1), (8, 11, "ASSAULT", 1)]

@@ -14,6 +14,7 @@ from python_calamine import CalamineWorkbook
 import blotter
 from blotter.sinks.files import replacing, write_file
 from blotter.sinks.text import aligned_text, csv_text
+from blotter.sql import evaluate
 
 HOSTILE = ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "'; DROP TABLE events", "<script>", "[red]x", "\x1b[2J"]
 TABLE = pa.table(
@@ -40,6 +41,14 @@ def test_a_sheet_holds_text_as_text_and_numbers_as_numbers(tmp_path):
     assert header[0] == "=name"
     assert [row[0] for row in rows[:-1]] == HOSTILE[:-1]
     assert rows[0][1:] == [-4, datetime(2024, 1, 2, 3, 4), 0.5, str(2**62)]
+
+
+def test_a_date_that_a_sheet_cannot_hold_is_text(tmp_path):
+    days = "SELECT d::DATE AS day, d::TIMESTAMP AS time FROM unnest(['infinity', '1850-01-02', '2024-01-02']) AS t(d)"
+    write_file(evaluate(days), tmp_path / "t.xlsx")
+    sheet = CalamineWorkbook.from_path(tmp_path / "t.xlsx").get_sheet_by_index(0, load_merged_cells=False)
+    assert sheet.to_python()[1:3] == [["infinity", "infinity"], ["1850-01-02", "1850-01-02 00:00:00"]]
+    assert not isinstance(sheet.to_python()[3][0], str)
 
 
 def test_csv_marks_formulas_as_text_and_leaves_numbers_alone():

@@ -135,7 +135,9 @@ def test_a_saved_variant_reads_as_the_clean_file(read, monkeypatch, saved, block
 
 
 def test_all_variants_together_are_matched_by_name_per_file(read, engine):
-    assert_same_rows(read(*SAVED.values(), **engine).table.to_pylist(), ROWS * len(SAVED))
+    # These hold the clean file's own bytes, and so are that file again.
+    differing = [SAVED[name] for name in SAVED if name not in ("no last line end", "gzip", "zip")]
+    assert_same_rows(read(*SAVED.values(), **engine).table.to_pylist(), ROWS * len(differing))
 
 
 def test_bad_records_are_rejected_with_their_line_and_the_rest_are_read(read, engine):
@@ -201,9 +203,9 @@ def test_folders_globs_and_frames_are_inputs(tmp_path):
     job = write_job(tmp_path, FIELDS, {"rows": "SELECT count(*) FROM events"})
     (tmp_path / "data").mkdir()
     for name in ("a.csv", "b.csv", ".hidden.csv", "picture.png"):
-        (tmp_path / "data" / name).write_text(CLEAN)
+        (tmp_path / "data" / name).write_text(f"{name}\n{CLEAN}")
     inputs = [tmp_path / "data", str(tmp_path / "data/a*"), pa.Table.from_pylist(ROWS)]
-    assert blotter.run(job, inputs).table[0][0].as_py() == 4 * len(ROWS)
+    assert blotter.run(job, inputs).table[0][0].as_py() == 3 * len(ROWS)  # a.csv counts once
 
 
 CELLS = st.text('a ,"\n\r\\é{}[]', min_size=1, max_size=6).map("x".__add__)

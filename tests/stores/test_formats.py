@@ -1,13 +1,16 @@
 """Stores written by each release still open, whole, and take more. Never regenerate these fixtures.
 
 format-1/job.duckdb.gz has read four made-up messages and the file FIRST_FILE; city.duckdb.gz holds
-2,000 records of the synthetic city.
+2,000 records of the synthetic city; windows.duckdb.gz has read six records, and forgotten two windows.
 """
 
 import gzip
+import subprocess
+import sys
 from datetime import datetime
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -39,7 +42,7 @@ def test_a_jobs_store_resumes(unpacked, tmp_path):
     assert result["kept"].to_pylist() == [{"middle": 4.0}]
     assert str(result.ledger) == "6 records read: 4 used, 1 rejected, 1 skipped"
     with Store(store) as opened:
-        assert opened.progress.bookmarks["fixture"].offsets == {0: 2, 1: 2}
+        assert opened.progress.position().bookmarks["fixture"].offsets == {0: 2, 1: 2}
         assert opened.rejects()["raw"].to_pylist() == [b"broken"]
 
 
@@ -63,3 +66,50 @@ def test_a_citys_store_answers_and_takes_a_reclassification(unpacked):
     assert changes["reclassified"].to_pylist() == [
         {"was": held["offense_type"], "now": "OTHER", "offenses": 1}
     ]
+
+
+def test_a_store_with_a_key_and_a_retention_resumes(unpacked):
+    more = pa.table(
+        {"id": [5, 6, 7], "f_id": [64, 128, 256], "moment": ["2024-01-04", "2024-01-03 22:00", "2024-01-02"]}
+    )
+    changed = []
+    result = blotter.run(
+        FORMAT_1 / "windows.toml",
+        more,
+        store=unpacked("windows.duckdb"),
+        on_changes=lambda rows, _: changed.extend(rows.to_pylist()),
+    )
+    # Format 1 dropped part of 3 January, so that day must never come back with a partial total.
+    assert result.table.to_pylist() == changed == [{"day": datetime(2024, 1, 4), "total": 96}]
+    assert str(result.ledger) == "9 records read: 6 used, 2 replaced, 1 skipped"
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_kill_cannot_spoil_a_migration(unpacked, moment):
+    store = unpacked("job.duckdb")
+    script = """
+import os, sys
+from pathlib import Path
+from blotter.store import database, migrations, store
+
+owner, name = (migrations, "_rename_records") if sys.argv[2] == "before" else (database, "migrate")
+real = getattr(owner, name)
+setattr(owner, name, lambda *arguments: (real(*arguments), os._exit(9)))
+store.Store(Path(sys.argv[1]))
+"""
+    assert subprocess.run([sys.executable, "-c", script, store, moment]).returncode == 9
+    with duckdb.connect(store, read_only=True) as left:
+        assert left.sql("SELECT format FROM _store").fetchall() == [(1 if moment == "before" else 2,)]
+    result = blotter.run(FORMAT_1 / "job.toml", store)
+    assert (result["folded"]["records"].to_pylist(), result["kept"].to_pylist()) == (
+        [2, 1],
+        [{"middle": 3.0}],
+    )
+
+
+def test_a_file_that_has_grown_since_an_earlier_release_read_it_counts_once(unpacked, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Store(store := unpacked("job.duckdb")) as opened:
+        [read_before] = opened.files()
+    Path(read_before.name).write_text(FIRST_FILE + "a,2024-01-01 23:00,5\n")
+    assert blotter.run(FORMAT_1 / "job.toml", read_before.name, store=store).ledger.used == 4

@@ -11,7 +11,7 @@ import time
 import numpy as np
 import pyarrow.parquet
 import pytest
-from feeds import wait_until, write_job
+from feeds import assert_same_rows, latest, wait_until, write_job
 from support import COMMAND, free_port
 
 from blotter.kafka.admin import ensure_topic
@@ -27,16 +27,22 @@ RESULTS = {
     "folded": "SELECT n % 1000 AS bucket, count(*) AS messages, sum(n) AS total FROM events GROUP BY 1",
     "kept": "SELECT count(*) AS messages, count(DISTINCT n) AS different FROM events",
     "passed": "SELECT n FROM events",
+    # Each batch takes rows out of this one.
+    "moving": "SELECT n % 50 AS bucket, max(n) AS last FROM events GROUP BY 1 ORDER BY 2 DESC LIMIT 20",
+    "unkeyed": "SELECT count(*) AS messages FROM events GROUP BY n % 7",
+    "sampled": "SELECT n FROM events WHERE n % 50 = 1",
 }
+
+MIRRORED = ("folded", "kept", "moving", "unkeyed", "sampled")
 
 # The command with a step moved to the wrong side of the commit, killed in the window that this opens.
 BROKEN = """
 import os, time
 from blotter.cli.main import main
-from blotter.sinks.parts import Parts
-from blotter.runner.publisher import Publisher
+from blotter.runner.outputs.passing import PassingOutput
+from blotter.sinks.parts import PartsSink
 
-stage, before_commit, prepare = Parts.stage, Publisher.before_commit, Publisher.prepare
+stage, add, commit = PartsSink.stage, PassingOutput.add, PassingOutput.commit
 
 def die_in(commit):
     if commit == 3:
@@ -46,20 +52,21 @@ main()
 """
 SABOTAGE = {
     "parts shown before the commit": """
-def stage_and_show(parts, rows, commit):
-    stage(parts, rows, commit)
-    parts._staged.pop().rename(parts.folder / f"{time.time_ns()}.parquet")
-    die_in(commit)
-Parts.stage = stage_and_show
+def stage_and_show(sink, changes, number):
+    stage(sink, changes, number)
+    sink._parts.pop().rename(sink.drafts_folder / f"{time.time_ns()}.parquet")
+    die_in(number)
+PartsSink.stage = stage_and_show
 """,
     "parts staged after the commit": """
-held = []
-def stage_late(publisher):
-    die_in(publisher._store.progress.commits)
-    while held:
-        before_commit(publisher, held.pop())
-Publisher.before_commit = lambda publisher, batch: held.append(batch)
-Publisher.prepare = lambda publisher, **how: [lambda: stage_late(publisher), *prepare(publisher, **how)]
+held = {}
+def stage_late(output):
+    die_in(output.store.progress.commits)
+    for batch in held.pop(output, ()):
+        add(output, batch)
+    commit(output)
+PassingOutput.add = lambda output, batch: held.setdefault(output, []).append(batch)
+PassingOutput.commit = stage_late
 """,
 }
 
@@ -70,7 +77,8 @@ class Trial:
         self.topic = Topic.parse(url)
         ensure_topic(self.topic, {}, 4)
         self.sender = Sender(self.topic, {})
-        job = write_job(folder, {"n": "integer"}, RESULTS)
+        topics = "".join(f"[outputs.{name}]\nresult = '{name}'\nto = '{url}-{name}'\n" for name in MIRRORED)
+        job = write_job(folder, {"n": "integer"}, RESULTS, top=topics)
         outputs = [
             "-o",
             folder / "out",
@@ -125,6 +133,10 @@ class Trial:
         folded = read("out/folded.parquet").sort_by("bucket")
         assert folded["total"].to_pylist() == np.bincount(good % 1000, good)[1:].tolist()
         assert read("out/kept.parquet").to_pylist() == [{"messages": len(good), "different": len(good)}]
+        assert read("out/moving.parquet")["last"][0].as_py() == good[-1]
+        for name in MIRRORED:
+            written = read(f"out/{name}" if name == "sampled" else f"out/{name}.parquet").to_pylist()
+            assert_same_rows(list(latest(f"{self.topic.url}-{name}").values()), written)
         assert sorted(int(raw[6:]) for raw in read("rejects.parquet")["raw"].to_pylist()) == bad.tolist()
         summary = json.loads((self.folder / "summary.json").read_text())
         assert (summary["read"], summary["used"], summary["rejected"]) == (self.messages, len(good), len(bad))

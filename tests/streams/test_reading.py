@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import time
-from datetime import datetime
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -246,26 +245,24 @@ def test_the_newest_version_of_a_key_wins_across_partitions(tmp_path, topic, eng
     assert (result.ledger.used, result.ledger.replaced) == (4, 1)
 
 
-@pytest.mark.parametrize("measure", ["count(*)", "count(DISTINCT moment)"])
-def test_a_retention_skips_late_records_and_ignores_one_from_the_far_future(tmp_path, topic, measure):
-    daily = f"SELECT date_trunc('day', moment) AS day, {measure} AS total FROM events GROUP BY 1 ORDER BY 1"
-    job = write_job(tmp_path, {"moment": "timestamp"}, {"daily": daily}, top="retention = '2d'")
-    days = [
-        "2024-01-01",
-        "2024-01-03 01:00",
-        "2024-01-03 23:00",
-        "2099-01-01",
-        "2024-01-05 12:00",
-        "2024-01-04",
-        "2024-01-02",
-    ]
-    send(topic, [{"moment": day} for day in days])
-    result = blotter.run(job, topic, until_end=True, max_batch=1)
-    assert result.table.to_pydict() == {
-        "day": [datetime(2024, 1, 4), datetime(2024, 1, 5), datetime(2099, 1, 1)],
-        "total": [1, 1, 1],
-    }
-    assert result.ledger.skip_reasons == {"past the retention": 1}
+def test_a_partition_that_was_truncated_and_grew_again_stops_a_resumed_run(job, tmp_path, engine):
+    options = {"store": tmp_path / "store", "until_end": True, **engine}
+    with Broker(free_port(), tmp_path / "broker") as own:
+        topic = f"kafka://{own.address}/numbers"
+        send(topic, numbers(1, 2))
+        blotter.run(job, topic, **options)
+        own.stop()
+        shutil.copytree(tmp_path / "broker", tmp_path / "backup")
+        own.start()
+        send(topic, numbers(4))
+        assert blotter.run(job, topic, **options).ledger.read == 3
+        own.stop()
+        shutil.rmtree(tmp_path / "broker")
+        (tmp_path / "backup").rename(tmp_path / "broker")
+        own.start()
+        send(topic, numbers(8, 16))
+        with pytest.raises(blotter.DataError, match=r"Partition 0 of numbers was truncated: offset 2"):
+            blotter.run(job, topic, **options)
 
 
 def test_a_job_waits_for_a_broker_that_goes_away(job, tmp_path, engine):

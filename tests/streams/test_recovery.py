@@ -11,7 +11,7 @@ from support import COMMAND
 from support import blotter as command
 
 import blotter
-from blotter.sinks.parts import Parts
+from blotter.sinks.parts import PartsSink
 
 FIELDS = {"n": "integer", "kind": "text"}
 RESULTS = {"total": "SELECT sum(n) AS total FROM events", "rows": "SELECT n FROM events"}
@@ -61,13 +61,13 @@ def test_a_file_with_too_many_rejects_leaves_the_store_as_it_was(job, store, tmp
     assert passed(tmp_path / "out") == [1]
 
 
-@pytest.mark.parametrize("step", ["stage", "reveal"])
+@pytest.mark.parametrize("step", ["stage", "commit"])
 def test_an_output_that_fails_stops_the_run_and_the_next_one_makes_it_whole(
     job, store, topic, tmp_path, step
 ):
     send(topic, numbers(1, 2, 4))
     options = {"store": store, "output": tmp_path / "out", "until_end": True, "max_batch": 1}
-    real = getattr(Parts, step)
+    real = getattr(PartsSink, step)
 
     def fail_on_the_second_part(parts, *arguments):
         if len(list((tmp_path / "out/rows").iterdir())) == (1 if step == "stage" else 2):
@@ -75,7 +75,7 @@ def test_an_output_that_fails_stops_the_run_and_the_next_one_makes_it_whole(
         real(parts, *arguments)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(blotter.DataError, match="No space left"):
-        patch.setattr(Parts, step, fail_on_the_second_part)
+        patch.setattr(PartsSink, step, fail_on_the_second_part)
         blotter.run(job, topic, **options)
     assert passed(tmp_path / "out") == [1]
     blotter.run(job, topic, **options)
@@ -113,7 +113,9 @@ def test_a_changed_job_or_lookup_is_refused_and_a_reformatted_one_is_not(store, 
         return blotter.run(job, tmp_path / "input.csv", store=store)
 
     run("SELECT sum(n) FROM events")
-    assert run("SELECT  sum(n)\nFROM events ").ledger.read == 1
+    assert run("select  SUM(n) -- WHERE n > 5\nFROM Events -- WHERE n > 5").ledger.read == 1
+    with pytest.raises(blotter.DataError, match="the result total changed"):
+        run("select  SUM(n) -- WHERE n > 5\nFROM Events --\nWHERE n > 5")
     with pytest.raises(blotter.DataError, match="the result total changed"):
         run("SELECT max(n) FROM events")
     (tmp_path / "kinds.csv").write_text("kind\ny\n")
@@ -188,7 +190,7 @@ def test_a_reopened_call_moves_and_its_empty_group_gets_a_tombstone(topic, tmp_p
 def test_changes_that_a_crash_kept_from_the_output_are_sent_at_the_next_start(
     topic, store, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("blotter.store.store.RESENT_WHOLE", 0)
+    monkeypatch.setattr("blotter.runner.outputs.mirror.RESHOWN_ROWS", 0)
     job = write_job(tmp_path, FIELDS, {"by": "SELECT n, count(*) AS total FROM events GROUP BY n"})
     send(topic, numbers(1, 2, 3))
 

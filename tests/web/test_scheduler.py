@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from blotter.crime.filters import Filters
 from blotter.ledger import Ledger
 from blotter.result import Result
-from blotter.runner.monitor import BatchReport
+from blotter.runner.report import BatchReport
 from blotter.web.drawing.charts import Scale
 from blotter.web.drawing.figures import choose
 from blotter.web.drawing.sheets import Shading

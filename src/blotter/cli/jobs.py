@@ -31,7 +31,8 @@ def run(
     job: JobName,
     inputs: Inputs,
     result: Annotated[
-        str | None, Option(metavar="NAME", help="The result to print or write. [default: the first]")
+        list[str] | None,
+        Option(metavar="NAME", help="The result to print or write, or one for each -o. [default: the first]"),
     ] = None,
     until_end: UntilEnd = False,
     **options: Any,
@@ -89,6 +90,7 @@ def _follow_live(job: str, inputs: list[str], options: Mapping[str, Any]) -> Non
     from blotter.cli.live import LiveTable
 
     with LiveTable() as live:
-        watchers = {"on_table": live.show_table, "on_passing": live.add_rows, "on_batch": live.show_report}
-        outcome = blotter.run(job, inputs, **for_library(options), **watchers)
+        outcome = blotter.run(
+            job, inputs, **for_library(options), on_table=live.show_table, on_batch=live.show_report
+        )
     conclude(outcome, options)

@@ -7,7 +7,8 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from blotter.runner.monitor import BatchReport
+from blotter.runner.report import BatchReport
+from blotter.sinks.callbacks import LatestRows
 from blotter.sinks.console import rich_table
 
 ROOM_FOR_THE_REST = 7  # lines
@@ -30,15 +31,9 @@ class LiveTable:
         self._live.stop()
 
     def show_table(self, table: pa.Table) -> None:
-        self._shows_latest = pa.types.is_temporal(table.schema.types[0])
+        is_row_by_row = LatestRows.MARK in (table.schema.metadata or {})
+        self._shows_latest = is_row_by_row or pa.types.is_temporal(table.schema.types[0])
         self._table = table
-
-    def add_rows(self, rows: pa.Table) -> None:
-        """For a row-by-row result, which has no whole."""
-        self._shows_latest = True
-        self._table = (rows if self._table is None else pa.concat_tables([self._table, rows]))[
-            -500:
-        ].combine_chunks()
 
     def show_report(self, report: BatchReport) -> None:
         self._report = report

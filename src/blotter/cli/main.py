@@ -7,17 +7,31 @@ import logging
 import os
 import signal
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from blotter.cli import crime, jobs, kafka, tune, web, weekly
 from blotter.cli.terminal import Notes
-from blotter.errors import BlotterError
+from blotter.errors import BlotterError, UsageError
 
 log = logging.getLogger("blotter")
 
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
+
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value and is given twice, where the last would silently win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for option, count in given.items():
+            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                raise UsageError(f"{option.opts[-1]} is given {count} times, and takes one value.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -44,7 +58,7 @@ for command in (
     crime.load,
     crime.cities,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -86,7 +100,7 @@ def main() -> None:
 
 
 def _tune_process() -> None:
-    """Settings for the whole process, which the library must leave to its caller."""
+    """Makes settings for the whole process, which the library must leave to its caller."""
     gc.set_threshold(200_000)  # imports and batches of messages make many objects and few cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
@@ -98,7 +112,7 @@ def _tune_process() -> None:
 
 
 class _WithoutPandas:
-    """Where pandas is installed, PyArrow spends half a second importing it, only to check arguments."""
+    """Hides pandas. Where it is installed, PyArrow spends half a second importing it, only to check arguments."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":

@@ -50,7 +50,11 @@ OUTPUT: Group = {
         None,
     ),
     "output": text(
-        "--output", "DEST", "A file (parquet, csv, json, jsonl, xlsx, geojson), a folder or kafka://…", "-o"
+        "--output",
+        "DEST",
+        "A file (parquet, csv, json, jsonl, xlsx, geojson), a folder or a topic. May be repeated.",
+        "-o",
+        many=True,
     ),
 }
 READING: Group = {
@@ -60,7 +64,7 @@ READING: Group = {
         "--max-rejects", "N|N%", "Fail a run over files past this many rejects. [default: 5%]"
     ),
     "accept_loss": flag(
-        "--accept-loss", "Go on past offsets that the broker has deleted, and record the gap."
+        "--accept-loss", "Go on without records that can no longer be had, such as deleted offsets."
     ),
 }
 ENGINE: Group = {
@@ -114,7 +118,7 @@ def takes(*groups: Group) -> Callable[[Command], Command]:
 
 
 def for_library(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out what only the terminal needs, and what was not given, so that the library's defaults hold."""
+    """Returns the options that were given and are the library's, so that its own defaults hold."""
     given = {name: value for name, value in options.items() if value is not None and name != "format"}
     for name in given.keys() & {"conf", "lookup"}:
         if wrong := [pair for pair in given[name] if "=" not in pair]:
@@ -124,5 +128,5 @@ def for_library(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def stdout_format(options: Mapping[str, Any]) -> str | None:
-    """None where nothing is to be printed."""
+    """Returns the format to print in, or None where nothing is to be printed."""
     return options.get("format") or (None if options.get("output") else "table")

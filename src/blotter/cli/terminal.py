@@ -37,7 +37,7 @@ def call(
 
 
 def show(result: "Result", options: Mapping[str, Any]) -> None:
-    """The first table on stdout; the notes and the ledger on stderr."""
+    """Prints the first table on stdout, and the notes and the ledger on stderr."""
     from blotter.sinks.console import print_table
 
     if format := stdout_format(options):
@@ -53,12 +53,12 @@ def conclude(result: "Result", options: Mapping[str, Any]) -> None:
         log.info("  %s rejected: %s", f"{count:,}", reason)
     if result.ledger.rejected and not options.get("rejects"):
         log.info("  --rejects FILE lists them.")
-    if options.get("output"):
-        log.info("Wrote %s", options["output"])
+    for output in options.get("output") or ():
+        log.info("Wrote %s", output)
 
 
 def stop_on_signals() -> threading.Event:
-    """Ctrl-C and SIGTERM then let the batch in hand finish. A second Ctrl-C does not wait."""
+    """Returns an event that Ctrl-C and SIGTERM set, so that the batch in hand finishes. A second Ctrl-C does not wait."""
     stop = threading.Event()
 
     def request_stop(*_: object) -> None:

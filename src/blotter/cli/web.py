@@ -74,5 +74,4 @@ def report(
 
     Example: blotter report crime.csv -o monday.html
     """
-    options |= {"output": output}
-    conclude(call(blotter.report, inputs, options=options), options)
+    conclude(call(blotter.report, inputs, options=options, output=output), options | {"output": [output]})

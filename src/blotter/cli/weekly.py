@@ -71,7 +71,7 @@ def clock(inputs: Inputs, **options: Any) -> None:
 
 
 def _present(result: "Result", options: dict[str, Any]) -> None:
-    """A person gets a view made for reading; the other formats get the rows."""
+    """Prints a view made for reading, or in the other formats the rows."""
     if stdout_format(options) != "table":
         show(result, options)
         return

@@ -1,11 +1,13 @@
 """A first look, with no data of one's own."""
 
 from dataclasses import replace
-from typing import Any
 
-from blotter.crime.analyses.districts import districts
+from blotter.arguments import OnRead, Places
+from blotter.crime.analyses.districts import UNREAD, district_report
+from blotter.crime.city import CityOptions, analyze
 from blotter.crime.layouts.layout import Layout, bundled_layouts
 from blotter.result import Result
+from blotter.runner.options import Options
 from blotter.sources.files import expand
 from blotter.tools.synthetic import offenses
 
@@ -13,7 +15,7 @@ RECORDS = 60_000
 
 
 def synthetic_layout() -> Layout:
-    """The made-up city has Boston's columns, and must not pass for Boston."""
+    """Returns the layout of the made-up city, which has Boston's columns and must not pass for Boston."""
     return replace(
         bundled_layouts()["boston"],
         title="Synthetic City",
@@ -22,8 +24,8 @@ def synthetic_layout() -> Layout:
     )
 
 
-def demo(**options: Any) -> Result:
-    """The district report of a synthetic city."""
-    return districts(
-        replace(expand(offenses(RECORDS))[0], name="a seeded generator"), city=synthetic_layout(), **options
-    )
+def demo(*, output: Places | None = None, on_read: OnRead | None = None) -> Result:
+    """Returns the district report of a synthetic city."""
+    [made_up] = expand(offenses(RECORDS))
+    options = CityOptions(Options.among(locals()), city=synthetic_layout(), unread=UNREAD)
+    return analyze(district_report, replace(made_up, name="a seeded generator"), options)

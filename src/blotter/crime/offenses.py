@@ -10,10 +10,10 @@ from blotter.crime.coverage import Coverage
 from blotter.crime.filters import Filters
 from blotter.crime.layouts.layout import Layout
 from blotter.crime.layouts.mapping import OFFENSES
-from blotter.engines.interface import Snapshot
 from blotter.errors import DataError
 from blotter.ledger import Ledger
 from blotter.result import Result
+from blotter.store.snapshot import Snapshot
 from blotter.wording import listed, suggest
 
 DAILY = """
@@ -24,9 +24,9 @@ FROM city_offenses GROUP BY 1
 
 @dataclass(frozen=True)
 class Offenses:
-    """It remembers what it learns of the city, so make a new one when a store has taken more in."""
+    """The offenses of one snapshot. It remembers what it learns of the city, so make a new one for each."""
 
-    dataset: Snapshot
+    snapshot: Snapshot
     layout: Layout
     sources: list[str]
     codes: dict[str, str] = field(default_factory=dict)
@@ -35,21 +35,21 @@ class Offenses:
     _known: dict[str, Any] = field(default_factory=dict)  # about the whole city; shared with filtered copies
 
     def query(self, query: str) -> pa.Table:
-        """SQL over `offenses`, which is filtered, and `city_offenses`, which is not."""
+        """Runs SQL over `offenses`, which is filtered, and `city_offenses`, which is not."""
         views = {
             "city_offenses": f"SELECT {', '.join(self.columns)} FROM events",
             "offenses": f"SELECT * FROM city_offenses WHERE {self.filters.condition()}",
         }
-        return self.dataset.query(query, views)
+        return self.snapshot.query(query, views)
 
     def query_city(self, query: str) -> pa.Table:
-        """SQL over `city_offenses` alone. No filter changes its answer, so that is remembered."""
+        """Runs SQL over `city_offenses` alone. No filter changes its answer, so that is remembered."""
         if query not in self._known:
             self._known[query] = self.query(query)
         return self._known[query]
 
     def filtered(self, filters: Filters) -> "Offenses":
-        """Refuses a type or district that no record has, which would otherwise read as zero offenses."""
+        """Returns them filtered, and refuses a type or district that no record has, which would read as zero."""
         types, districts = (
             self._spelled("offense_type", filters.types),
             self._spelled("district", filters.districts),
@@ -58,7 +58,7 @@ class Offenses:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return self.dataset.ledger
+        return self.snapshot.ledger
 
     @property
     def coverage(self) -> Coverage:
@@ -73,14 +73,14 @@ class Offenses:
         return coverage
 
     def values_of(self, column: str) -> list[str]:
-        """The city's districts or offense types, sorted."""
+        """Returns the city's districts or offense types, sorted."""
         if column not in self._known:
             found = self.query(f"SELECT {column} FROM city_offenses GROUP BY 1")
             self._known[column] = sorted(found[0].drop_null().to_pylist())
         return list(self._known[column])
 
     def result(self, tables: dict[str, pa.Table], *notes: str, **facts: Any) -> Result:
-        """With the notes that every output carries: its source, dates, unit and exclusions."""
+        """Returns tables with the notes that every output carries: its source, dates, unit and exclusions."""
         coverage, layout = self.coverage, self.layout
         dates = f", {coverage.first_day} to {coverage.last_day}" if coverage.daily else ""
         only = f" Only {self.filters}." if self.filters else ""

@@ -12,39 +12,36 @@ from blotter.errors import QueryError
 from blotter.formats.parser import Parsed
 from blotter.jobs.source import POSITION
 from blotter.ledger import PAST_RETENTION, Ledger
-from blotter.store.progress import Batch
+from blotter.store.batch import Batch
 
 
 class Reducer:
-    def __init__(self, work: BatchSpec) -> None:
-        self._work = work
+    def __init__(self, spec: BatchSpec) -> None:
+        self._spec = spec
         self._connection = sql.session(sql.scratch_database())
-        for name, table in work.lookups.items():
+        for name, table in spec.lookups.items():
             self._connection.register(name, table)
 
     def reduce(self, parsed: Parsed) -> Batch:
-        definition = self._work.definition
+        spec = self._spec
         events, ledger, newest = parsed.events, parsed.ledger, None
-        if definition.retention and definition.clock_field:
-            events, ledger, newest = within_retention(parsed, definition.clock_field, self._work.horizon())
+        if spec.clock_field:
+            events, ledger, newest = _within_retention(parsed, spec.clock_field, spec.horizon())
         reduced = {}
-        for plan in definition.plans if len(events) else ():
-            if plan.kind == "keep":
-                continue
-            passes = plan.kind == "pass"
-            self._connection.register("events", events if passes else events.drop_columns(POSITION.names))
+        for name, plan in spec.plans.items() if len(events) else ():
             try:
-                reduced[plan.name] = sql.fetch(self._connection, plan.batch_sql)
+                if (rows := plan.reduce(self._connection, events)) is not None:
+                    reduced[name] = rows
             except duckdb.Error as error:
-                raise QueryError(plan.name, sql.explain(error)) from error
-        kept = None if definition.kept is None else events.select([*definition.kept, *POSITION.names])
+                raise QueryError(name, sql.explain(error)) from error
+        kept = None if spec.kept is None else events.select([*spec.kept, *POSITION.names])
         return Batch(ledger, reduced, kept, parsed.rejects, newest)
 
 
-def within_retention(
+def _within_retention(
     parsed: Parsed, field: str, horizon: datetime | None
 ) -> tuple[pa.Table, Ledger, int | None]:
-    """The records to use, the ledger with the others skipped, and the newest time in microseconds."""
+    """Returns the records to use, the ledger with the others skipped, and the newest time in microseconds."""
     events = parsed.events
     if horizon:
         events = events.filter(pc.greater_equal(events[field], horizon).fill_null(True))

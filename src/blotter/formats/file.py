@@ -1,13 +1,12 @@
 """A file of records, wherever its bytes lie."""
 
-import hashlib
 import io
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import pyarrow as pa
 
@@ -23,13 +22,7 @@ class File:
     path: Path | None = None  # where the bytes lie as they are
     frame: pa.Table | None = None
     origin: Path | None = None  # the file on disk that it is, or came out of
-    # The records to read, counted from 0. A file that has grown starts after those that were read before.
-    start: int = 0
-    stop: int | None = None
-
-    def digest(self) -> str:
-        with self.open() as stream:
-            return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").hexdigest()
+    start: int = 0  # how many of its first records to pass over, which were read before it grew
 
 
 class Sheet(File):

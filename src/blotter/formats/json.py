@@ -53,7 +53,7 @@ class JsonLines(TextFormat):
         return list(dict.fromkeys(key for some in keys for key in some))
 
     def check_columns(self, file: File, sample: Records | None, source: SourceSpec) -> str | None:
-        """A record may leave a key out, so only a file with none of the fields is refused."""
+        """Refuses a file with none of the fields. A record may leave out some."""
         names = self.names(iter([sample] if sample else []))
         if not names or not (missing := missing_columns(source, names)):
             return None

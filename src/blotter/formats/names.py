@@ -10,7 +10,10 @@ Wanted = Mapping[str, Sequence[str]]  # each field, with the names it may go by
 
 @lru_cache(maxsize=10_000)
 def normalized(name: str) -> str:
-    """Letter case and outer spaces do not count, and an API writes inner spaces as underscores."""
+    """Returns a name as it is compared.
+
+    Letter case and outer spaces do not count, and an API writes inner spaces as underscores.
+    """
     return re.sub(r"\s+", "_", name.strip().strip('\ufeff"').casefold())
 
 

@@ -47,7 +47,7 @@ class Parser:
     """Parses the records of one file or topic. Each is read on its own, so batching cannot change an answer."""
 
     def __init__(self, mapping: RecordMapping, origin: str, format: Format | None = None) -> None:
-        """With no `format`, the records are messages."""
+        """Parses the records of one file or, with no `format`, the messages of one topic."""
         self._mapping = mapping
         self._origin = origin
         self._is_file = format is not None

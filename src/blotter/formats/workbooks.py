@@ -45,7 +45,7 @@ def _spell(cell: object) -> object:
 
 
 def _grid_cells(archive: zipfile.ZipFile, member: str) -> int:
-    """Measured from the cells, since one stray value far out makes the whole grid take memory."""
+    """Returns the size of a sheet's grid, which one stray value far out is enough to make huge."""
     rows = columns = 0
     with archive.open(member) as sheet:
         while block := sheet.read(4 * limits.MEBIBYTE):

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
 
+from blotter.arguments import JobGiven
 from blotter.errors import UsageError
 from blotter.jobs.source import FieldType, SourceSpec, Strict
 from blotter.jobs.toml import read_toml, validate
@@ -26,6 +28,13 @@ class Lookup(Strict):
 
 
 @dataclass(frozen=True)
+class Output(Strict):
+    to: str
+    result: str | None = None  # by default the first, or in a folder all
+    key: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Job(Strict):
     source: SourceSpec
     results: dict[str, str]
@@ -34,6 +43,7 @@ class Job(Strict):
     retention: str | None = None
     retention_field: str | None = None
     lookups: dict[str, Lookup] = field(default_factory=dict)
+    outputs: dict[str, Output] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.results:
@@ -47,6 +57,12 @@ class Job(Strict):
                     )
             if len({name.lower() for name in names}) < len(names):
                 raise ValueError("two names differ only in letter case")
+        for name, output in self.outputs.items():
+            if output.result is not None and output.result not in self.results:
+                advice = suggest(output.result, self.results).rstrip(".")
+                raise ValueError(
+                    f"outputs.{name} names the result {output.result}, which the job lacks. {advice}"
+                )
         for duration in (self.trigger, self.retention):
             if duration is not None:
                 seconds(duration)
@@ -72,7 +88,7 @@ def bundled_jobs() -> dict[str, Path]:
 
 
 def list_jobs() -> pa.Table:
-    """The bundled jobs. The function is not called `jobs`, as that is this package's name."""
+    """Returns a table of the bundled jobs, with their results and descriptions."""
     jobs = {name: read_toml(path) for name, path in bundled_jobs().items()}
     return pa.Table.from_pylist(
         [
@@ -82,17 +98,46 @@ def list_jobs() -> pa.Table:
     )
 
 
-def load_job(name_or_path: str | os.PathLike[str]) -> Job:
-    name, bundled = os.fspath(name_or_path), bundled_jobs()
+def job_file(job: JobGiven) -> Path | None:
+    """Returns the file of a bundled or named job, and None for one that is given as settings."""
+    if isinstance(job, Mapping):
+        return None
+    name, bundled = os.fspath(job), bundled_jobs()
     path = bundled.get(name, Path(name))
     if not path.exists():
         raise UsageError(f"{name} is neither a job file nor a bundled job. {suggest(name, bundled)}")
+    return path
+
+
+def load_job(given: JobGiven) -> Job:
+    """Reads and validates a job. Paths in a file are relative to it, and those in a dict to the current folder."""
+    if isinstance(given, Mapping):
+        return validate(Job, _in_full(_copied(given)), "The job")
+    path = job_file(given)
+    assert path
     job = validate(Job, _in_full(read_toml(path)), path)
     lookups = {
-        name: replace(lookup, path=lookup.path and path.parent / lookup.path)
+        name: replace(lookup, path=lookup.path and path.parent / lookup.path.expanduser())
         for name, lookup in job.lookups.items()
     }
-    return replace(job, lookups=lookups)
+    outputs = {
+        name: replace(output, to=_relative_to(path, output.to)) for name, output in job.outputs.items()
+    }
+    return replace(job, lookups=lookups, outputs=outputs)
+
+
+def _relative_to(job: Path, address: str) -> str:
+    """Returns an output's address as seen from the current folder, with the slash that marks a folder."""
+    if "://" in address:
+        return address
+    return str(job.parent / Path(address).expanduser()) + (os.sep if address.endswith(("/", os.sep)) else "")
+
+
+def _copied(settings: Any) -> Any:
+    """Returns a copy of settings as a TOML file would hold them."""
+    if isinstance(settings, Mapping):
+        return {name: _copied(value) for name, value in settings.items()}
+    return os.fspath(settings) if isinstance(settings, os.PathLike) else settings
 
 
 def _in_full(settings: dict[str, Any]) -> dict[str, Any]:
@@ -105,7 +150,7 @@ def _in_full(settings: dict[str, Any]) -> dict[str, Any]:
     source = section(settings, "source")
     fields = section(source, "fields")
     fields.update({name: {"type": short} for name, short in fields.items() if isinstance(short, str)})
-    for keyed in (source, *section(settings, "lookups").values()):
+    for keyed in (source, *section(settings, "lookups").values(), *section(settings, "outputs").values()):
         if isinstance(keyed, dict) and isinstance(keyed.get("key"), str):
             keyed["key"] = [keyed["key"]]
     return settings

@@ -33,6 +33,8 @@ ARROW_TYPES = {
     "timestamp": pa.timestamp("us"),
 }
 
+EVENTS = "events"  # the name of the source that `[source]` declares
+
 # Where each record came from. In this order, they say which of two records is the later.
 POSITION = pa.schema({"_time": pa.int64(), "_partition": pa.int32(), "_offset": pa.int64()})
 

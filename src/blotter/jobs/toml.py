@@ -20,11 +20,12 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def spell(text: str) -> str:
-    """As a TOML string, of which JSON's are a kind."""
+    """Returns text as a TOML string, of which JSON's are a kind."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def validate(model: type[Model], settings: dict[str, Any], path: Path) -> Model:
+def validate(model: type[Model], settings: dict[str, Any], origin: Path | str) -> Model:
+    """Builds a model from settings. `origin` starts the message if they are wrong."""
     from pydantic import TypeAdapter, ValidationError
 
     try:
@@ -41,4 +42,4 @@ def validate(model: type[Model], settings: dict[str, Any], path: Path) -> Model:
                 problems.append(f"{place}: {problem['msg'].removeprefix('Value error, ')}".lstrip(": "))
             else:
                 problems.append(f"{place} is {problem['input']!r}. {problem['msg']}")
-        raise UsageError(f"{path}: {'; '.join(problems)}.") from error
+        raise UsageError(f"{origin}: {'; '.join(problems)}.") from error

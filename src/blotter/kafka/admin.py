@@ -70,9 +70,11 @@ class Admin:
         found = self._answer(asked[name], "look up", KafkaError.UNKNOWN_TOPIC_OR_PART)
         return TopicInfo(str(found.topic_id), len(found.partitions)) if found else None
 
-    def create(self, partitions: int | None) -> TopicInfo:
+    def create(self, partitions: int | None, config: Mapping[str, str] | None = None) -> TopicInfo:
         name = self._topic.name
-        asked = self._client.create_topics([NewTopic(name, partitions or -1)], request_timeout=ANSWER_SECONDS)
+        asked = self._client.create_topics(
+            [NewTopic(name, partitions or -1, config=dict(config or {}))], request_timeout=ANSWER_SECONDS
+        )
         self._answer(asked[name], "create", KafkaError.TOPIC_ALREADY_EXISTS)
         deadline = time.monotonic() + ANSWER_SECONDS
         while not (found := self.find()):  # brokers hear of a topic a moment after the controller
@@ -80,6 +82,10 @@ class Admin:
                 raise DataError(f"The topic {name} was created, but {self._topic.servers} does not list it.")
             time.sleep(0.02)
         return found
+
+    def cluster_id(self) -> str:
+        asked = self._client.describe_cluster(request_timeout=ANSWER_SECONDS)
+        return str(self._answer(asked, "look up", KafkaError.NO_ERROR).cluster_id)
 
     def suggestion(self) -> str:
         """Advice for a missing topic: a similar name, or how to create it."""

@@ -1,196 +1,210 @@
-"""Splitting an aggregation into a part for each batch and a part that finishes the merged totals."""
+"""Splitting an aggregation into a query for each batch and one that finishes the merged totals."""
 
-from dataclasses import replace
+import re
 
-from sqlglot import ErrorLevel, exp
-
-from blotter.planner.checks import Binder
-from blotter.planner.plans import Plan
-from blotter.sql import identifier
+from blotter.planner.plans import Fold
+from blotter.planner.query import Query
+from blotter.planner.selects import Select
+from blotter.planner.syntax import (
+    Node,
+    NotProven,
+    call_of,
+    column,
+    column_path,
+    contains,
+    is_all,
+    named,
+    parse,
+    parse_expression,
+    rewritten,
+    spell,
+    unnests,
+)
 
 # How the partial values of each aggregate merge. An average is carried as a sum and a count.
-MERGES: dict[type[exp.Expr], str] = {
-    exp.Count: "sum",
-    exp.CountIf: "sum",
-    exp.Sum: "sum",
-    exp.Min: "min",
-    exp.Max: "max",
-    exp.LogicalAnd: "bool_and",
-    exp.LogicalOr: "bool_or",
+MERGES = {
+    **dict.fromkeys(("count_star", "count", "count_if", "countif", "sum"), "sum"),
+    **{name: name for name in ("min", "max", "bool_and", "bool_or")},
 }
-BATCH_CLAUSES = ("from_", "joins", "where", "laterals")
+AVERAGES = ("avg", "mean")
+
+# Partial rows travel as Arrow, which holds these exactly. It has no room for every 128-bit integer.
+PORTABLE = re.compile(
+    r"(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|JSON|BLOB"
+    r"|DATE|TIME|TIMESTAMP( WITH TIME ZONE)?)(\[\])*"
+)
+OWN_NAMES = re.compile(r"_(key|part)\d+|_merged")
 
 
-class NoRewrite(Exception):
-    """The query's shape is not one that is known to fold or pass."""
+def plan_fold(select: Select, sources: list[Node]) -> Fold:
+    """Plans a query around its first aggregation. `sources` are the SELECTs that feed that one."""
+    query, keys = select.query, select.group_keys
+    collates = any(node.get("collation") or node.get("alias") == "collation" for node in query.nodes)
+    if collates or any(map(OWN_NAMES.fullmatch, query.mentions())) or len(select.items) != len(select.names):
+        raise NotProven
+    finisher = _Finisher(select)
+    finished = finisher.rewrite()
+    key_names = [f"_key{index}" for index in range(len(keys))]
+    items = [*map(named, keys, key_names), *map(named, finisher.partials.values(), finisher.partials)]
+    batch_sql = query.rows_of(select.node, items, group_by=len(keys))
+    types = dict(query.binder.columns(batch_sql))
+    merges = {name: MERGES[call_of(partial)[0]] for name, partial in finisher.partials.items()}
+    _require_portable(select, [types[name] for name in types if merges.get(name) != "sum"], finisher.summed)
 
-
-def to_sql(tree: exp.Expr) -> str:
-    return tree.sql(dialect="duckdb", unsupported_level=ErrorLevel.RAISE, comments=False)
-
-
-def fold(plan: Plan, tree: exp.Expr, select: exp.Select, binder: Binder, clock_field: str | None) -> Plan:
-    """Rewrites `select`, the aggregation inside `tree`, to read `_merged`."""
-    if select.args.get("sample") or any(
-        part.find(exp.Select, exp.Columns) for part in _after_grouping(select)
-    ):
-        raise NoRewrite
-    expected, own_columns = binder.columns(plan.sql), binder.columns(to_sql(select))
-    if len(own_columns) != len(select.expressions):
-        raise NoRewrite
-    keys = {f"_key{index}": key.copy() for index, key in enumerate(_group_keys(select, binder))}
-    batch = _rows_of(select)
-    for shown, (name, _) in zip(list(select.expressions), own_columns, strict=True):
-        shown.replace(exp.alias_(shown.unalias().copy(), name, quoted=True))
-
-    partials: dict[str, tuple[exp.Expr, str]] = {}
-    for aggregate in own_aggregates(select):
-        whole = aggregate.parent if isinstance(aggregate.parent, exp.Filter) else aggregate
-        whole.replace(_finisher(whole, partials))
-    batch.select(*(exp.alias_(key, name) for name, key in keys.items()), copy=False)
-    batch.select(*(exp.alias_(partial, name) for name, (partial, _) in partials.items()), copy=False)
-    if keys:
-        batch.group_by(*(exp.Literal.number(index + 1) for index in range(len(keys))), copy=False)
-    _read_merged_groups(select, keys)
-
-    state = dict(binder.columns(to_sql(batch)))
-    times = [name for name in keys if state[name] in ("TIMESTAMP", "DATE")]
-    clocked = [n for n in times if clock_field and clock_field.lower() in to_sql(keys[n]).lower()]
-    whole_result = any(
-        select.args.get(clause) for clause in ("limit", "offset", "distinct", "qualify", "where")
+    plan = Fold(
+        batch_sql,
+        spell(_in_place(query, select.node, finished, sources)),
+        key_names,
+        merges,
+        per_group=select.node is query.root and _is_per_group(finished),
+        time_key=next((name for name in key_names if types[name] in ("TIMESTAMP", "DATE")), None),
     )
-    folded = replace(
-        plan,
-        kind="fold",
-        sql=to_sql(tree),
-        batch_sql=to_sql(batch),
-        keys=list(keys),
-        merges={name: merge for name, (_, merge) in partials.items()},
-        per_group=select is tree and not whole_result and not select.find(exp.Window),
-        window=next(iter(clocked or times), None),
-        columns=[],
+    if query.binder.columns(plan.result_sql(f"({batch_sql})")) != query.binder.columns(query.text):
+        raise NotProven
+    # An aggregate that is not ours, or hides in a macro, would now run over the groups. A star exposes it.
+    starred = query.alone(
+        select.node, **_clauses(finished, select_list=[*finished["select_list"], parse_expression("*")])
     )
-    merged = f"WITH _merged AS ({folded.merge_sql(f'({folded.batch_sql})')}) "
-    if binder.columns(merged + folded.sql) != expected:
-        raise NoRewrite
-    # A star binds only where nothing aggregates, which exposes aggregates that SQLGlot does not know.
-    binder.columns(merged + to_sql(select.select("*").order_by("1", append=False)))
-    return folded
+    query.binder.columns(Fold(batch_sql, starred, key_names, merges).result_sql(f"({batch_sql})"))
+    return plan
 
 
-def own_aggregates(select: exp.Select) -> list[exp.Expr]:
-    """The aggregates over this SELECT's groups, without window functions and those of subqueries."""
-    return [
-        aggregate
-        for part in _after_grouping(select)
-        for aggregate in part.find_all(exp.AggFunc)
-        if aggregate.parent_select is select and not _is_window_function(aggregate)
-    ]
+class _Finisher:
+    """Rewrites what a SELECT does after grouping, to read the merged keys and partial values."""
 
-
-def group_columns(tree: exp.Expr, names: list[str], binder: Binder) -> list[str]:
-    """The result's columns that identify a row, where it shows every key that it groups by."""
-    if not isinstance(tree, exp.Select) or tree.args.get("with_") or len(names) != len(tree.expressions):
-        return []
-    shown = [_normal(column.unalias()) for column in tree.expressions]
-    keys = [_normal(key) for key in _group_keys(tree, binder)]
-    return [names[shown.index(key)] for key in keys] if all(key in shown for key in keys) else []
-
-
-def _group_keys(select: exp.Select, binder: Binder) -> list[exp.Expr]:
-    """What the SELECT groups by, with ALL, positions and aliases spelled out."""
-    group = select.args.get("group")
-    if not group:
-        return []
-    if group.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple):
-        raise NoRewrite
-    shown = [column.unalias() for column in select.expressions]
-    if group.args.get("all"):
-        keys = [column for column in shown if column.find(exp.Column) and not column.find(exp.AggFunc)]
-    else:
-        inputs = {
-            name.lower() for name, _ in binder.columns(to_sql(_rows_of(select, where=False).select("*")))
+    def __init__(self, select: Select) -> None:
+        self.partials: dict[str, Node] = {}
+        self.summed: list[Node] = []  # the arguments of the sums among them
+        self._select = select
+        self._keys = {
+            select.canonical(key): f"_key{index}"
+            for index, key in enumerate(select.group_keys)
+            if select.reads_input(key)
         }
-        aliases = {column.alias.lower(): column.unalias() for column in select.expressions if column.alias}
-        keys = []
-        for key in group.expressions:
-            if key.is_int:
-                key = shown[int(key.name) - 1]
-            elif isinstance(key, exp.Column) and not key.table and key.name.lower() not in inputs:
-                key = aliases.get(key.name.lower(), key)
-            keys.append(key)
-    if any(key.find(exp.Explode, exp.Unnest, exp.Window, exp.Star) for key in keys):
-        raise NoRewrite
-    return keys
+        # Where a name is both a column and another expression's alias, DuckDB's choice depends on the clause.
+        self._shadowed = {
+            name.lower()
+            for name, item in zip(select.names, select.items, strict=True)
+            if select.is_input(name.lower()) and select.canonical(item) != select.canonical(column(name))
+        }
 
+    def rewrite(self) -> Node:
+        select = self._select
+        items = [rewritten(item, self._merged) for item in select.items]
+        return select.node | {
+            "select_list": list(map(named, items, select.names)),
+            "from_table": parse("FROM _merged")["from_table"],
+            "where_clause": rewritten(select.node["having"], self._merged_unless_shadowed),
+            "qualify": rewritten(select.node["qualify"], self._merged_unless_shadowed),
+            "modifiers": list(map(self._modifier, select.node["modifiers"])),
+            "group_expressions": [],
+            "group_sets": [],
+            "aggregate_handling": "STANDARD_HANDLING",
+            "having": None,
+        }
 
-def _finisher(whole: exp.Expr, partials: dict[str, tuple[exp.Expr, str]]) -> exp.Expr:
-    """Adds the partial values that an aggregate needs, and returns what stands for it once merged."""
-    aggregate = whole.this if isinstance(whole, exp.Filter) else whole
-    if aggregate.find(exp.Distinct, exp.Order) or len(list(aggregate.iter_expressions())) > 1:
-        raise NoRewrite
+    def _modifier(self, modifier: Node) -> Node:
+        if modifier["type"] == "ORDER_MODIFIER":
+            orders = [
+                order | {"expression": self._sort_key(order["expression"])} for order in modifier["orders"]
+            ]
+            return modifier | {"orders": orders}
+        if modifier["type"] == "DISTINCT_MODIFIER":
+            return modifier | {
+                "distinct_on_targets": list(map(self._sort_key, modifier["distinct_on_targets"]))
+            }
+        return modifier
 
-    def carry(function: exp.Expr) -> exp.Column:
-        if type(function) not in MERGES:
-            raise NoRewrite
-        name = f"_part{len(partials)}"
-        filtered = whole is not aggregate
-        partial = exp.Filter(this=function, expression=whole.expression.copy()) if filtered else function
-        partials[name] = (partial, MERGES[type(function)])
-        return exp.column(name)
+    def _sort_key(self, key: Node) -> Node:
+        """Rewrites a sort key. On its own in an ORDER BY, an alias comes before a column of its name."""
+        path = column_path(key) if key["class"] == "COLUMN_REF" else []
+        if is_all(key) or (len(path) == 1 and path[0] in self._select.aliases):
+            return key
+        result: Node = rewritten(key, self._merged_unless_shadowed)
+        return result
 
-    if isinstance(aggregate, exp.Avg):
-        total, count = (
-            carry(exp.Sum(this=aggregate.this.copy())),
-            carry(exp.Count(this=aggregate.this.copy())),
+    def _merged_unless_shadowed(self, node: Node) -> Node | None:
+        if "class" in node and not _is_foldable(node) and self._select.canonical(node) in self._keys:
+            rewritten(node, self._refuse_shadowed)
+        return self._merged(node)
+
+    def _refuse_shadowed(self, node: Node) -> None:
+        if not self._shadowed.isdisjoint(column_path(node)[:1]):
+            raise NotProven
+
+    def _merged(self, node: Node) -> Node | None:
+        if "class" not in node:
+            return None
+        if _is_foldable(node):
+            return named(self._aggregate(node), node["alias"])
+        if key := self._keys.get(self._select.canonical(node)):
+            return named(column(key), node["alias"])
+        is_opaque = node["class"] in ("SUBQUERY", "LAMBDA", "STAR", "POSITIONAL_REFERENCE")
+        if is_opaque or any(map(self._select.is_input, column_path(node)[:1])):
+            raise NotProven
+        return None
+
+    def _aggregate(self, call: Node) -> Node:
+        name, arguments = call_of(call)
+        if call["distinct"] or call["order_bys"]["orders"] or call["export_state"] or len(arguments) > 1:
+            raise NotProven
+        if contains(call, "STAR", "POSITIONAL_REFERENCE"):
+            raise NotProven
+        if name in AVERAGES:
+            return parse_expression(f"{self._carry(call, 'sum')} / {self._carry(call, 'count')}")
+        carried = self._carry(call, name)
+        return parse_expression(
+            f"coalesce({carried}, 0)::BIGINT" if name in ("count", "count_star") else carried
         )
-        return exp.paren(exp.Div(this=total, expression=count))
-    if isinstance(aggregate, exp.Count):
-        return exp.cast(exp.func("coalesce", carry(aggregate.copy()), "0"), "bigint")
-    return carry(aggregate.copy())
+
+    def _carry(self, call: Node, function: str) -> str:
+        """Adds a partial value to the batch's query, and returns its column."""
+        partial = call | {"alias": "", "function_name": function, "qualified_name": {"path": [function]}}
+        if function == "sum":
+            self.summed += call_of(call)[1]
+        name = next(
+            (name for name in self.partials if self.partials[name] == partial), f"_part{len(self.partials)}"
+        )
+        self.partials[name] = partial
+        return name
 
 
-def _read_merged_groups(select: exp.Select, keys: dict[str, exp.Expr]) -> None:
-    """Keys that are plain columns keep their names, so DuckDB chooses between them and aliases as before."""
-    by_expression = {_normal(key): name for name, key in keys.items()}
-
-    def is_key(node: exp.Expr) -> bool:
-        return not isinstance(node, exp.Ordered) and _normal(node) in by_expression
-
-    for node in [node for part in _after_grouping(select) for node in part.walk(prune=is_key)]:
-        is_bare = isinstance(node, exp.Column) and not node.table
-        if is_key(node) and node.find(exp.Column) and not is_bare:
-            node.replace(exp.column(by_expression[_normal(node)]))
-    names = "".join(
-        f", {name} AS {identifier(key.name)}" for name, key in keys.items() if isinstance(key, exp.Column)
-    )
-    having = select.args.get("having")
-    for clause in (*BATCH_CLAUSES, "group", "having"):
-        select.set(clause, None)
-    select.from_(f"(SELECT *{names} FROM _merged) AS _groups", dialect="duckdb", copy=False)
-    if having:
-        select.where(having.this, copy=False)
+def _is_foldable(node: Node) -> bool:
+    return call_of(node)[0] in (*MERGES, *AVERAGES)
 
 
-def _rows_of(select: exp.Select, *, where: bool = True) -> exp.Select:
-    """The rows that the SELECT groups, with no columns chosen yet."""
-    whole = select.copy()
-    return exp.Select(
-        **{clause: whole.args.get(clause) for clause in BATCH_CLAUSES if where or clause != "where"}
+def _require_portable(select: Select, types: list[str], summed: list[Node]) -> None:
+    if summed:
+        query = select.query
+        types = [*types, *(kind for _, kind in query.binder.columns(query.rows_of(select.node, summed)))]
+    if not all(map(PORTABLE.fullmatch, types)):
+        raise NotProven
+
+
+def _is_per_group(finished: Node) -> bool:
+    only_sorts = all(modifier["type"] == "ORDER_MODIFIER" for modifier in finished["modifiers"])
+    items = finished["select_list"]
+    return only_sorts and not (
+        finished["where_clause"] or finished["qualify"] or contains(items, "WINDOW") or unnests(items)
     )
 
 
-def _after_grouping(select: exp.Select) -> list[exp.Expr]:
-    clauses = (select.args.get(clause) for clause in ("having", "qualify", "order", "distinct"))
-    return [*select.expressions, *(select.args.get("windows") or ()), *filter(None, clauses)]
+def _in_place(query: Query, select: Node, finished: Node, sources: list[Node]) -> Node:
+    """Returns the query with `finished` in place of `select`, and no definitions that read the source."""
+
+    def rewrite(node: Node) -> Node | None:
+        if node is select:
+            return {part: rewritten(value, rewrite) for part, value in finished.items()}
+        if "map" in node:
+            kept = (
+                each for each in node["map"] if not any(each["value"]["query_node"] is one for one in sources)
+            )
+            return {"map": rewritten(list(kept), rewrite)}
+        return None
+
+    result: Node = rewritten(query.root, rewrite)
+    return result
 
 
-def _is_window_function(aggregate: exp.Expr) -> bool:
-    node = aggregate
-    while node.arg_key == "this" and isinstance(node.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
-        node = node.parent
-    return node.arg_key == "this" and isinstance(node.parent, exp.Window)
-
-
-def _normal(node: exp.Expr) -> str:
-    return node.sql(dialect="duckdb", normalize=True, comments=False)
+def _clauses(select: Node, **changes: object) -> Node:
+    return {part: value for part, value in select.items() if part != "cte_map"} | changes

@@ -1,13 +1,9 @@
 """A stream's health for Prometheus."""
 
-from typing import TYPE_CHECKING
-
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, start_http_server
 
 from blotter.errors import DataError, UsageError
-
-if TYPE_CHECKING:
-    from blotter.runner.monitor import BatchReport
+from blotter.runner.report import BatchReport
 
 
 class Metrics:
@@ -32,7 +28,7 @@ class Metrics:
                 f"Cannot serve metrics on {address}: {error.strerror}. Choose another port."
             ) from error
 
-    def update(self, report: "BatchReport") -> None:
+    def update(self, report: BatchReport) -> None:
         self._connected.set(report.connected)
         for fate in ("used", "rejected", "replaced", "skipped"):
             self._ledger.labels(fate).set(getattr(report.ledger, fate))

@@ -1,94 +1,100 @@
-"""A job with its lookups loaded and its SQL checked, ready for files or for a store."""
+"""A job that is ready to run: its lookups loaded, its SQL checked and its files chosen."""
 
-import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from blotter.engines.interface import BatchSpec, Engine
+import pyarrow as pa
+
+from blotter.arguments import JobGiven, Table
+from blotter.engines.interface import Engine
 from blotter.errors import UsageError
+from blotter.formats.file import File
 from blotter.formats.parser import RecordMapping
-from blotter.jobs.job import Job, load_job, seconds
-from blotter.planner.checks import Binder, check_query
-from blotter.planner.plans import MEANINGS, Plan
-from blotter.sinks.destinations import Place
-from blotter.sources.files import Input
+from blotter.jobs.job import Output, job_file, load_job, seconds
+from blotter.jobs.source import EVENTS
+from blotter.kafka.client import Topic
+from blotter.planner.binder import Binder
+from blotter.planner.checks import check_query
+from blotter.planner.keys import row_key
+from blotter.planner.query import Query
 from blotter.sources.lookups import load_lookup
-from blotter.store.definition import Definition, job_identity
-from blotter.store.store import Store
+from blotter.sources.reader import readable
+from blotter.store.definition import Definition, Retention, source_identity
 from blotter.wording import suggest
 
-log = logging.getLogger("blotter")
 
-
+@dataclass(frozen=True)
 class PreparedJob:
-    def __init__(self, job: Place | Job, lookup_files: Mapping[str, Input], engine: Engine) -> None:
-        self.job = job = job if isinstance(job, Job) else load_job(job)
-        self.mapping = RecordMapping(job.source)
-        for name in lookup_files.keys() - job.lookups.keys():
-            raise UsageError(f"The job has no lookup {name}. {suggest(name, job.lookups)}")
-        types = {name: field.type for name, field in job.source.fields.items()}
-        self.lookups = {}
-        for name, lookup in job.lookups.items():
-            if (given := lookup_files.get(name, lookup.path)) is None:
-                raise UsageError(f"The job needs the lookup {name}; give it as --lookup {name}=FILE.")
-            self.lookups[name] = load_lookup(name, lookup, engine.expand([given]), types)
-        self._binder = Binder(
-            {"events": job.source.schema} | {name: table.schema for name, table in self.lookups.items()}
-        )
-        for name, field in job.source.fields.items():
-            if field.format and not self._binder.knows_format(field.format):
-                raise UsageError(
-                    f"The format of {name}, {field.format}, is not one that DuckDB's strptime knows."
-                )
-        for name, query in job.results.items():
-            check_query(f"The result {name}", query, self._binder)
-            engine.check(f"The result {name}", query, self._binder.schemas)
+    """A city is one too: it has a mapping and no results, and its records are kept for analyses to query."""
 
-    def choose(self, result: str | None) -> str:
-        if result is not None and result not in self.job.results:
-            raise UsageError(f"The job has no result {result}. {suggest(result, self.job.results)}")
-        return result or next(iter(self.job.results))
+    mapping: RecordMapping
+    identity: dict[str, Any]  # of its source; a store refuses a job whose identity is another
+    files: list[File]  # those of the inputs that hold its records
+    reads: dict[Path, str]  # the other files that it was made from, and what each is
+    queries: dict[str, Query] = field(default_factory=dict)  # by result
+    lookups: dict[str, pa.Table] = field(default_factory=dict)
+    lookup_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    outputs: dict[str, Output] = field(default_factory=dict)
+    retention: Retention | None = None
+    trigger: str | None = None
+    description: str = ""
+    city: dict[str, Any] | None = None  # its layout and offense codes
+    columns: list[str] = field(default_factory=list)  # that a city's analysis reads
 
-    def group_of(self, result: str) -> list[str]:
-        """The columns that identify a row of a result."""
-        from blotter.planner.planner import plan_results
+    def key_of(self, result: str) -> list[str] | None:
+        """Returns the columns that identify a result's rows, or None where only the whole row does."""
+        keys = {name.lower(): key for name, key in self.lookup_keys.items()} | {EVENTS: self.mapping.key}
+        return row_key(self.queries[result], keys)
 
-        return next(plan.group for plan in plan_results(self.job, self._binder) if plan.name == result)
 
-    def work_for(self, store: Store, kept: Collection[str] = ()) -> BatchSpec:
-        """Plans the results, or takes up the store's own plans. `kept` names results that must not pass."""
-        identity = job_identity(self.job, self.lookups)
-        store.require(identity)
-        definition = store.definition if store.progress.commits else self._define(identity, kept)
-        for plan in definition.plans:
-            if plan.kind == "pass" and plan.name in kept:
-                raise UsageError(
-                    f"The store does not hold the rows of {plan.name}; write them to a folder, not a file."
-                )
-            log.info("%s: %s plan (%s)", plan.name, plan.kind, MEANINGS[plan.kind])
-        store.prepare(definition, self.mapping.schema, self.lookups)
-        return BatchSpec(self.mapping, self.lookups, definition, lambda: store.horizon)
+class Given(NamedTuple):
+    """What a run has found before it knows its job."""
 
-    def _define(self, identity: dict[str, object], kept: Collection[str]) -> Definition:
-        from blotter.planner.planner import plan_results
+    engine: Engine
+    files: Callable[[], list[File]]  # called once the job is known to be right, as it may download them
+    topics: list[Topic]
+    stored: Definition | None  # of a store that has taken records in
+    store: Path | None
 
-        job = self.job
-        plans = plan_results(job, self._binder, kept)
-        clock_field = job.clock_field if job.retention else None
-        for plan in plans if job.retention else ():
-            self._require_window(plan)
-        needed = {clock_field, *job.source.key, *(column for plan in plans for column in plan.columns)}
-        columns = [name for name in job.source.fields if name in needed] or list(job.source.fields)[:1]
-        keeps = any(plan.kind == "keep" for plan in plans)
-        retention = seconds(job.retention) if job.retention else None
-        return Definition(
-            identity, plans, columns if keeps else None, list(job.source.key), clock_field, retention
-        )
 
-    def _require_window(self, plan: Plan) -> None:
-        has_time = any(
-            kind in ("TIMESTAMP", "DATE") for _, kind in self._binder.columns(self.job.results[plan.name])
-        )
-        if not {"pass": True, "fold": plan.window, "keep": has_time}[plan.kind]:
+Preparer = Callable[[Given], PreparedJob]
+
+
+def prepare_job(named: JobGiven, lookup_files: Mapping[str, Table], given: Given) -> PreparedJob:
+    job, path = load_job(named), job_file(named)
+    reads = {path: "the job file"} if path else {}
+    for name in lookup_files.keys() - job.lookups.keys():
+        raise UsageError(f"The job has no lookup {name}. {suggest(name, job.lookups)}")
+    types, lookups = {name: each.type for name, each in job.source.fields.items()}, {}
+    for name, lookup in job.lookups.items():
+        if (place := lookup_files.get(name, lookup.path)) is None:
+            raise UsageError(f"The job needs the lookup {name}; give it as --lookup {name}=FILE.")
+        files = given.engine.expand([place])
+        lookups[name] = load_lookup(name, lookup, files, types)
+        reads |= {file.origin: f"the lookup {name}" for file in files if file.origin}
+
+    binder = Binder({EVENTS: job.source.schema} | {name: table.schema for name, table in lookups.items()})
+    for name, declared in job.source.fields.items():
+        if declared.format and not binder.knows_format(declared.format):
             raise UsageError(
-                f"The job has a retention, but the result {plan.name} is not grouped by a time window."
+                f"The format of {name}, {declared.format}, is not one that DuckDB's strptime knows."
             )
+    queries = {}
+    for name, text in job.results.items():
+        queries[name] = check_query(f"The result {name}", text, binder)
+        given.engine.check(f"The result {name}", text, binder.schemas)
+    return PreparedJob(
+        RecordMapping(job.source),
+        source_identity(job.source),
+        readable(given.files(), job.source),
+        reads,
+        queries,
+        lookups,
+        {name: lookup.key for name, lookup in job.lookups.items()},
+        job.outputs,
+        Retention(seconds(job.retention), job.clock_field) if job.retention and job.clock_field else None,
+        job.trigger,
+        job.description,
+    )

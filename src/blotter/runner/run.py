@@ -1,110 +1,82 @@
 """Running a job over files and topics."""
 
-import logging
-from collections.abc import Sequence
-from contextlib import closing, nullcontext
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
 
-import duckdb
-
-from blotter import sql
-from blotter.engines.interface import Engine
-from blotter.errors import QueryError, UsageError
-from blotter.formats.file import File
-from blotter.jobs.job import Job
-from blotter.kafka.client import Topic
-from blotter.planner.checks import columns_used
+from blotter.arguments import Inputs, JobGiven, Names, OnChanges, OnRead, OnRows, Place, Places, Table
 from blotter.result import Result
-from blotter.runner.intake import Intake
-from blotter.runner.options import RunOptions, sort_inputs
-from blotter.runner.outlets import ResultOutlets
-from blotter.runner.prepared import PreparedJob
-from blotter.runner.publisher import Publisher
-from blotter.sinks.destinations import Place
-from blotter.sources.files import Input
-from blotter.sources.reader import readable
-from blotter.store.store import Store
-from blotter.wording import listed
+from blotter.runner.options import Options
+from blotter.runner.prepared import prepare_job
+from blotter.runner.report import BatchReport
+from blotter.runner.runner import start
+from blotter.runner.runs import Run
+from blotter.sinks.callbacks import ChangesCallback, LatestRows, RowsCallback, TableCallback
 
-log = logging.getLogger("blotter")
-
-PARTS_TRIGGER = 1  # seconds; without one, a trickle of messages would make a file each
+LATEST_ROWS = 500
 
 
-def run(job: Place | Job, inputs: Input | Sequence[Input], **options: Any) -> Result:
-    """Runs a bundled job or a job file. The options are those of `RunOptions`.
+def run(
+    job: JobGiven,
+    inputs: Inputs,
+    *,
+    result: Names | None = None,
+    output: Places | None = None,
+    lookup: Mapping[str, Table] | None = None,
+    store: Place | None = None,
+    until_end: bool = False,
+    trigger: str | float | None = None,
+    max_batch: int | None = None,
+    progress: Place | None = None,
+    metrics: int | str | None = None,
+    stop: threading.Event | None = None,
+    on_batch: Callable[[BatchReport], object] | None = None,
+    summary: Place | None = None,
+    rejects: Place | None = None,
+    max_rejects: str | int = "5%",
+    accept_loss: bool = False,
+    engine: str = "duckdb",
+    master: str | None = None,
+    conf: Mapping[str, str] | None = None,
+    kafka_config: Place | None = None,
+    on_read: OnRead | None = None,
+    on_changes: OnChanges | None = None,
+    on_rows: OnRows | None = None,
+    on_table: OnRows | None = None,
+    returns_tables: bool = True,
+) -> Result:
+    """Runs a job over files, data frames, a topic or a store, and returns its results, the chosen one first.
 
-    The chosen result comes first among the tables. A topic is followed until `stop` is set, unless
-    `until_end` is.
+    The job is a bundled job's name, a job file, or a dict of such a file's settings. A topic is followed until
+    `stop` is set, unless `until_end` is. `on_changes` is called with the chosen result's upserted rows and
+    deleted keys.
     """
-    settings = RunOptions(**options)
-    paths, topics, stores = sort_inputs(inputs, until_end=settings.until_end)
-    if stores and settings.store:
-        raise UsageError(f"{stores[0]} is a store, and --store names another. Give one.")
-    store_path = stores[0] if stores else settings.store
-    with closing(settings.open_engine()) as engine:
-        prepared = PreparedJob(job, settings.lookup, engine)
-        chosen = prepared.choose(settings.result)
-        files = readable(engine.expand(paths), prepared.job.source)
-        settings.protect(files)
-        if topics or store_path:
-            with Store(Path(store_path) if store_path else None) as store:
-                result = _through_store(prepared, chosen, files, topics, store, engine, settings)
-        else:
-            result = _over_files(prepared, chosen, files, engine, settings)
-    return replace(result, tables=dict(sorted(result.tables.items(), key=lambda each: each[0] != chosen)))
+    options = Options.among(locals())
+    with start(inputs, partial(prepare_job, job, lookup or {}), options) as running:
+        wanted = running.setup.wanted_results()
+        chosen = wanted[0]
+        if on_changes:
+            running.connect(chosen, ChangesCallback(on_changes, chosen))
+        _connect_watchers(running, chosen, on_rows, on_table)
+        if not returns_tables:
+            running.read()
+            return running.account()
+        # A row-by-row result is returned with the rows of this run, if they go nowhere else.
+        routed = {route.result for route in running.setup.routes}
+        goes_elsewhere = running.follows or on_rows or on_changes
+        candidates = [] if goes_elsewhere else [chosen] if options.outputs else wanted
+        return running.read_tables(collecting=[name for name in candidates if name not in routed])
 
 
-def _over_files(
-    prepared: PreparedJob, chosen: str, files: list[File], engine: Engine, options: RunOptions
-) -> Result:
-    job, to = prepared.job, options.output_to
-    is_one = options.result is not None and not (to and to.kind == "folder")
-    queries = {chosen: job.results[chosen]} if is_one else job.results
-    used = {
-        column
-        for query in queries.values()
-        for column in columns_used(query, "events", list(job.source.fields))
-    }
-    columns = [name for name in job.source.fields if name in used]
-    dataset = engine.load(files, prepared.mapping, columns, prepared.lookups, options.byte_counter(files))
-    options.account_for(Result({}, dataset.ledger), dataset.rejects)
-    options.judge(dataset.ledger, dataset.rejects, listed((file.name for file in files), 3))
-    tables = {}
-    for name, query in queries.items():
-        try:
-            tables[name] = dataset.query(query)
-        except duckdb.Error as error:
-            raise QueryError(name, sql.explain(error)) from error
-    for name, table in tables.items():
-        if to and (name == chosen or to.kind == "folder"):
-            to.write(name, table, prepared.group_of(name) if to.kind == "topic" else ())
-    return Result(tables, dataset.ledger)
-
-
-def _through_store(
-    prepared: PreparedJob,
-    chosen: str,
-    files: list[File],
-    topics: list[Topic],
-    store: Store,
-    engine: Engine,
-    options: RunOptions,
-) -> Result:
-    to, follows = options.output_to, bool(topics) and not options.until_end
-    # One file must hold every row of its result, so the store has to keep them.
-    work = prepared.work_for(store, kept=[chosen] if to and to.kind == "file" else [])
-    publisher = Publisher(store, options, follows=follows)
-    outlets = ResultOutlets(store, chosen, options, publisher, follows=follows)
-    intake = Intake(store, replace(work, folders=outlets.folders), engine, publisher, options)
-    writes_parts = to and to.kind == "folder" and any(plan.kind == "pass" for plan in work.definition.plans)
-    with options.beside(store, publisher) if options.beside else nullcontext():
-        intake.take_files(files)
-        for topic in topics:
-            intake.take_topic(topic, prepared.job.trigger or (PARTS_TRIGGER if writes_parts else None))
-        intake.finish()
-    if options.stop.is_set() and options.until_end:
-        log.warning("Stopped before the end of the topic; the result covers what was read.")
-    return replace(publisher.result(), tables=outlets.tables() if options.returns_tables else {})
+def _connect_watchers(running: Run, result: str, on_rows: OnRows | None, on_table: OnRows | None) -> None:
+    """Connects the callbacks that show a stream as it goes. A result that is returned whole needs none."""
+    if not running.has_whole(result):
+        if on_rows:
+            running.connect(result, RowsCallback(on_rows))
+        if on_table:
+            running.connect(result, LatestRows(LATEST_ROWS, on_table))
+    elif running.follows:
+        if on_rows:
+            running.connect(result, RowsCallback(on_rows, address=f"on_rows:{result}"))
+        if on_table:
+            running.connect(result, TableCallback(on_table))

@@ -1,21 +1,87 @@
-"""Where `-o` and `--rejects` point: a file, a folder or a topic."""
+"""Where `-o`, `[outputs]` and `--rejects` point: a file, a folder or a topic."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
-
-import pyarrow as pa
 
 from blotter.errors import UsageError
 from blotter.kafka.client import Topic, is_topic
-from blotter.sinks.files import FORMATS, write_file
+from blotter.sinks.files import FORMATS, FileSink
+from blotter.sinks.interface import Sink
+from blotter.sinks.parts import PartsSink
 
-if TYPE_CHECKING:
-    from blotter.sinks.topic import TopicOutput
 
-Place = str | os.PathLike[str]
+class Destination:
+    """Makes the sink for each result that goes to one address."""
+
+    takes_every_result = False
+    needs_whole = False  # whether even a row-by-row result must be given whole
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def target(self, result: str, *, has_whole: bool) -> Path | Topic:
+        """Returns what a result's sink would write to, so that clashes are found before anything is."""
+        raise NotImplementedError
+
+    def sink(self, result: str, *, has_whole: bool, writer: str | None = None) -> Sink:
+        """Opens a result's sink. `writer` names a run that keeps it up to date."""
+        raise NotImplementedError
+
+
+class _File(Destination):
+    needs_whole = True
+
+    def __init__(self, name: str, path: Path) -> None:
+        super().__init__(name)
+        if path.suffix[1:].lower() not in FORMATS:
+            raise UsageError(
+                f"Cannot tell the format of {name}. End it in .{', .'.join(FORMATS)}, or in / for a folder."
+            )
+        self._path = path
+
+    def target(self, result: str, *, has_whole: bool) -> Path:
+        return self._path
+
+    def sink(self, result: str, *, has_whole: bool, writer: str | None = None) -> Sink:
+        return FileSink(self._path, writer)
+
+
+class _Folder(Destination):
+    takes_every_result = True
+
+    def __init__(self, name: str, path: Path) -> None:
+        super().__init__(name)
+        self._path = path
+
+    def target(self, result: str, *, has_whole: bool) -> Path:
+        return self._path / (f"{result}.parquet" if has_whole else result)
+
+    def sink(self, result: str, *, has_whole: bool, writer: str | None = None) -> Sink:
+        path = self.target(result, has_whole=has_whole)
+        return FileSink(path, writer) if has_whole else PartsSink(path)
+
+
+class _Topic(Destination):
+    def __init__(self, name: str, properties: Mapping[str, str]) -> None:
+        super().__init__(name)
+        self._topic, self._properties = Topic.parse(name), properties
+
+    def target(self, result: str, *, has_whole: bool) -> Topic:
+        return self._topic
+
+    def sink(self, result: str, *, has_whole: bool, writer: str | None = None) -> Sink:
+        from blotter.sinks.topic import TopicSink
+
+        return TopicSink(self._topic, self._properties, compacted=has_whole and writer is not None)
+
+
+def destination(name: str, properties: Mapping[str, str], locate: Callable[[str], Path]) -> Destination:
+    if is_topic(name):
+        return _Topic(name, properties)
+    path = locate(name)
+    is_folder = path.is_dir() or name.endswith(("/", os.sep)) or not path.suffix
+    return _Folder(name, path) if is_folder else _File(name, path)
 
 
 def local_path(name: str) -> Path:
@@ -23,52 +89,3 @@ def local_path(name: str) -> Path:
         advice = "add --engine spark" if name.startswith("hdfs://") else "name a file, a folder or a topic"
         raise UsageError(f"Cannot write to {name.partition('://')[0]}:// addresses here; {advice}.")
     return Path(name).expanduser()
-
-
-class PartsFolder(Protocol):
-    folder: Path
-
-    def recover(self, commits: int) -> None: ...
-    def adopt(self, draft: str, commit: int) -> None: ...
-    def stage(self, rows: pa.Table, commit: int) -> None: ...
-    def reveal(self) -> None: ...
-
-
-class Destination:
-    def __init__(
-        self, given: Place, properties: Mapping[str, str], locate: Callable[[str], Path] = local_path
-    ) -> None:
-        self.name = os.fspath(given)
-        self._properties = properties
-        self._path = Path() if is_topic(self.name) else locate(self.name)
-        self.kind = "topic" if is_topic(self.name) else self._file_or_folder()
-
-    @cached_property
-    def topic(self) -> "TopicOutput":
-        from blotter.sinks.topic import TopicOutput
-
-        return TopicOutput(Topic.parse(self.name), self._properties)
-
-    def write(self, name: str, table: pa.Table, key: Sequence[str] = ()) -> None:
-        """A whole table. In a topic its rows are keyed by the `key` columns, or else by all."""
-        if self.kind == "topic":
-            self.topic.send(table, table.select(key or table.column_names))
-        else:
-            write_file(table, self.file_for(name))
-
-    def file_for(self, name: str) -> Path:
-        return self._path / f"{name}.parquet" if self.kind == "folder" else self._path
-
-    def parts(self, name: str, store_id: str) -> PartsFolder:
-        from blotter.sinks.parts import Parts
-
-        return Parts(self._path / name, store_id)
-
-    def _file_or_folder(self) -> str:
-        if self._path.is_dir() or self.name.endswith(("/", os.sep)) or not self._path.suffix:
-            return "folder"
-        if self._path.suffix[1:].lower() not in FORMATS:
-            raise UsageError(
-                f"Cannot tell the format of {self.name}. End it in .{', .'.join(FORMATS)}, or in / for a folder."
-            )
-        return "file"

@@ -1,5 +1,6 @@
 """Tables as CSV, JSON and aligned text, a column at a time."""
 
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -8,22 +9,43 @@ import pyarrow.compute as pc
 from blotter.sql import evaluate, identifier
 from blotter.wording import UNPRINTABLE, printable
 
-CHUNK_ROWS = 100_000
+CHUNK_ROWS = 50_000
 
 # A spreadsheet would run these as formulas. Numbers with a sign, and bare dashes, are harmless.
 FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+][-\s\d.,]*[^-\s\d.,]"
+STRING_OR_NOT_FINITE = r'("(?:[^"\\]|\\.)*")|-?(?:NaN|Infinity)'
 
 
-def json_rows(table: pa.Table) -> pa.Array:
-    """One object for each row. JSON has no spelling for NaN and infinity, so they are null."""
-    columns = [
-        pc.if_else(pc.is_finite(column), column, None)
-        if pa.types.is_floating(column.type)
-        else _readable(column)
-        for column in table.columns
-    ]
-    members = ", ".join(f"{identifier(name)} := c{index}" for index, name in enumerate(table.column_names))
-    return _evaluate(f"to_json(struct_pack({members}))::VARCHAR", columns)[0].combine_chunks()
+def json_rows(table: pa.Table, *, as_keys: bool = False) -> pa.Array:
+    """Returns one object for each row.
+
+    JSON has no spelling for NaN and infinity, so they are null. Keys must tell them apart, and have them as text.
+    """
+    members = []
+    for index, field in enumerate(table.schema):
+        value = f"c{index}"
+        if pa.types.is_floating(field.type) and as_keys:
+            plain = f"if({value} = 0, 0, {value})"  # -0.0 is the same group as 0.0
+            value = (
+                f"if(isfinite({value}), to_json({plain}), to_json(replace({value}::VARCHAR, '-nan', 'nan')))"
+            )
+        elif pa.types.is_floating(field.type):
+            value = f"if(isfinite({value}), {value}, NULL)"
+        members.append(f"{identifier(field.name)} := {value}")
+    columns = table.columns if as_keys else list(map(_readable, table.columns))
+    rows = _evaluate(f"to_json(struct_pack({', '.join(members)}))::VARCHAR", columns)[0].combine_chunks()
+    return _with_finite_members(rows, as_keys) if any(map(pa.types.is_nested, table.schema.types)) else rows
+
+
+def _with_finite_members(rows: pa.Array, as_keys: bool) -> pa.Array:
+    """Respells NaN and infinity inside lists and structs, where DuckDB writes them bare."""
+
+    def respell(found: re.Match[str]) -> str:
+        return found[1] or (f'"{float(found[0])}"' if as_keys else "null")
+
+    suspects = pc.match_substring_regex(rows, "NaN|Infinity")
+    respelled = [re.sub(STRING_OR_NOT_FINITE, respell, row) for row in rows.filter(suspects).to_pylist()]
+    return pc.replace_with_mask(rows, suspects, pa.array(respelled, pa.string()))
 
 
 def csv_text(table: pa.Table, *, header: bool = True) -> Iterator[str]:
@@ -53,7 +75,7 @@ def aligned_text(table: pa.Table, *, header: bool = True) -> Iterator[str]:
 
 
 def for_reading(table: pa.Table, decimals: int = 6) -> list[pa.Array]:
-    """Cells for a person: doubles rounded, NULL blank, and nothing that a terminal would obey."""
+    """Returns cells for a person: doubles rounded, NULL blank, and nothing that a terminal would obey."""
     picks = (
         _rounded(f"c{index}", column, decimals) if pa.types.is_floating(column.type) else f"c{index}::VARCHAR"
         for index, column in enumerate(table.columns)
@@ -85,7 +107,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def _rounded(name: str, column: pa.ChunkedArray, most: int) -> str:
-    """SQL that gives a column's doubles the same number of decimals, so that their points line up."""
+    """Returns SQL that gives a column's doubles the same number of decimals, so that their points line up."""
     usual = column.filter(pc.less(pc.abs(column), 1e15)).to_numpy()
     exact = (decimals for decimals in range(1, most) if (usual.round(decimals) == usual).all())
     fits = f"{name} = 0 OR abs({name}) BETWEEN 0.001 AND 1e15"
@@ -93,7 +115,7 @@ def _rounded(name: str, column: pa.ChunkedArray, most: int) -> str:
 
 
 def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    """A reject's raw bytes as text, with \\xNN for those that are not."""
+    """Returns a reject's raw bytes as text, with \\xNN for those that are not."""
     if not pa.types.is_binary(column.type):
         return column
     try:
@@ -113,3 +135,8 @@ def _evaluate(picks: str, columns: list[pa.Array]) -> pa.Table:
     return evaluate(
         f"SELECT {picks} FROM shown", shown=pa.table(columns, [f"c{index}" for index in range(len(columns))])
     )
+
+
+def notes_of(table: pa.Table) -> list[str]:
+    """Returns the source, dates and exclusions, which travel with a file whose format has room for them."""
+    return list((table.schema.metadata or {}).get(b"notes", b"").decode().splitlines())

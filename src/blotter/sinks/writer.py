@@ -8,7 +8,7 @@ from blotter.sinks import text
 
 
 class RowWriter:
-    """`format` is table, csv, json or jsonl. The header, or the array's bracket, is written once."""
+    """Writes rows as table, csv, json or jsonl, with the header or the array's bracket once."""
 
     def __init__(self, write: Callable[[str], object], format: str) -> None:
         self._write = write

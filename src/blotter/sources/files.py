@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias, cast
 
 from blotter import limits
+from blotter.arguments import Table
 from blotter.errors import DataError, UsageError
 from blotter.formats.file import File, Opener, Sheet
-from blotter.sources.frames import Frame, frame_as_file
+from blotter.sources.frames import frame_as_file
 from blotter.sql import temporary_folder
 from blotter.wording import suggest
 
-PathOrFrame: TypeAlias = str | os.PathLike[str] | Frame  # text is a path, a glob, a URL or "-"
-Input = Any  # a PathOrFrame or a File
+Input: TypeAlias = Table | File  # text is a path, a glob, a URL or "-"
 
 DATA_SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".log", ".json", ".jsonl", ".ndjson", ".geojson"),
@@ -35,7 +35,7 @@ DATA_SUFFIXES = {
 
 def as_list(inputs: Input | Iterable[Input]) -> list[Input]:
     """Returns one input or several as a list, with paths as text."""
-    listed = list(inputs) if isinstance(inputs, list | tuple | Iterator) else [inputs]
+    listed: list[Any] = list(inputs) if isinstance(inputs, list | tuple | Iterator) else [inputs]
     return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in listed]
 
 
@@ -64,6 +64,8 @@ def unpack(
 def _files_in(given: Input) -> list[File]:
     if isinstance(given, File):
         return [given]
+    if isinstance(given, os.PathLike):
+        given = os.fspath(given)
     if not isinstance(given, str):
         return [frame_as_file(given)]
     if given == "-":

@@ -3,23 +3,18 @@
 import io
 import json
 import sys
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import pyarrow as pa
 
+from blotter.arguments import DataFrame
 from blotter.errors import UsageError
 from blotter.formats.file import File
 
 UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
-class Frame(Protocol):
-    """A table of Arrow, pandas, Polars, DuckDB or any other library that exports an Arrow stream."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-def frame_as_file(frame: Frame) -> File:
+def frame_as_file(frame: DataFrame) -> File:
     try:
         table = _to_arrow(frame)
     except UNCONVERTIBLE as error:

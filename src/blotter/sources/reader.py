@@ -132,12 +132,9 @@ def _steps(
 
 
 def _wanted(file: File, records: Records, first: int) -> Records:
-    """Returns the records from the file's `start` to its `stop`. `first` is the number of the first one given."""
-    rows = range(len(records))[
-        max(file.start - first, 0) : None if file.stop is None else max(file.stop - first, 0)
-    ]
-    wanted = records if len(rows) == len(records) else records.take(np.arange(rows.start, rows.stop))
-    return replace(wanted, first=first + rows.start)
+    """Returns the records from the file's `start` on. `first` is the number of the first one given."""
+    passed = max(file.start - first, 0)
+    return replace(records.take(np.arange(passed, len(records))) if passed else records, first=first + passed)
 
 
 def _parse(parser: Parser, format: Format, records: Records, encoding: str | None) -> Parsed:

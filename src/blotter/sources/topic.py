@@ -3,9 +3,8 @@
 import time
 from collections.abc import Generator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import itemgetter
-from threading import Event
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,8 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 from blotter import limits
 from blotter.errors import DataError
 from blotter.kafka.client import Topic, client_settings
-from blotter.sources.watch import TopicWatch
+from blotter.sources.interface import Pace
+from blotter.sources.watch import TopicWatch, identify
 from blotter.store.progress import Bookmark
 from blotter.values.batch import Records
 
@@ -53,14 +53,6 @@ PASSING = (
 
 
 @dataclass(frozen=True)
-class Pace:
-    until_end: bool = False
-    trigger: float = 0  # seconds between batches, once caught up
-    max_batch: int | None = None
-    stop: Event = field(default_factory=Event)
-
-
-@dataclass(frozen=True)
 class Fetched:
     records: Records | None
     bookmark: Bookmark | None
@@ -75,7 +67,7 @@ def open_consumer(topic: Topic, properties: Mapping[str, str]) -> Consumer:
 
 
 def fetch_batches(watch: TopicWatch, pace: Pace, *, with_times: bool) -> Generator[Fetched]:
-    """Several times a second even when nothing arrives, so that the caller's clocks keep running."""
+    """Yields batches, several a second even when nothing arrives, so that the caller's clocks keep running."""
     with closing(_Fetcher(watch, pace, with_times)) as fetcher:
         due = 0.0
         while not pace.stop.is_set():
@@ -99,7 +91,7 @@ def fetch_batches(watch: TopicWatch, pace: Pace, *, with_times: bool) -> Generat
 
 
 def sample_messages(topic: Topic, properties: Mapping[str, str], count: int = 1000) -> pa.Array:
-    """The first messages that a topic holds now, without tombstones."""
+    """Returns the first messages that a topic holds now, without tombstones."""
     watch = TopicWatch(topic, properties, None, accept_loss=False)
     for fetched in fetch_batches(watch, Pace(until_end=True, max_batch=count), with_times=False):
         if fetched.records and len(values := fetched.records.values.drop_null()):
@@ -117,8 +109,9 @@ class _Fetcher:
         self._chunk = 16  # until the size of the messages is known
         self._assigned: list[TopicPartition] = []
         self._read_to: dict[int, int] = {}  # where each partition last reported its end
-        ends = self._assign()
-        self._ends = ends if pace.until_end else None
+        self._known_ends: dict[int, int] = {}
+        self._assign()
+        self._ends = pace.ends or (self._known_ends if pace.until_end else None)
         self.caught_up = False
         self.first_arrival = 0.0
 
@@ -168,22 +161,22 @@ class _Fetcher:
                 (each.partition, self._consumer.get_watermark_offsets(each, cached=True))
                 for each in self._assigned
             )
-            ends = {partition: marks[1] for partition, marks in cached if marks}
+            # The client knows a partition's end only once it has fetched from it.
+            ends = {p: max(marks[1] if marks else 0, self._known_ends[p]) for p, marks in cached}
         # Behind an open transaction there are offsets that cannot be read yet.
         return {
             p: 0 if self._read_to.get(p) == offsets[p] else max(end - offsets[p], 0)
             for p, end in ends.items()
         }
 
-    def _assign(self) -> dict[int, int]:
+    def _assign(self) -> None:
         self._consumer.unassign()
-        ends = self._watch.align(self._consumer)
+        self._known_ends = self._watch.align(self._consumer)
         self._assigned = [
             TopicPartition(self._watch.topic.name, *place) for place in self._watch.offsets.items()
         ]
         self._consumer.assign(self._assigned)
         self._out_of_step = False
-        return ends
 
     def _unpack(self, messages: list[Message]) -> Records | None:
         events = (
@@ -208,13 +201,18 @@ class _Fetcher:
         ]
         if moved == [messages[0].partition()] and last - first == count - 1:  # one unbroken run, as is usual
             offsets, partitions = np.arange(first, last + 1), np.full(count, moved[0], np.int32)
-            reached[moved[0]] = last + 1
+            lasts = [messages[-1]]
         else:
             offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
             partitions = np.fromiter(map(Message.partition, messages), np.int32, count)
-            ends = np.zeros(len(self._assigned), np.int64)
-            np.maximum.at(ends, partitions, offsets + 1)
-            reached.update((p, end) for p, end in enumerate(ends.tolist()) if end)
+            places = np.full(len(self._assigned), -1)
+            places[partitions] = np.arange(count)  # of several, the last stays
+            lasts = [messages[place] for place in places.tolist() if place >= 0]
+        for message in lasts:
+            partition, mark = message.partition() or 0, identify(message)
+            reached[partition] = mark[0] + 1
+            if self._ends is None or mark[0] < self._ends.get(partition, 0):
+                self._watch.last_messages[partition] = mark
         values = pa.array(list(map(Message.value, messages)), pa.binary())
         times = np.zeros(count, np.int64)
         if self._with_times:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from blotter.errors import DataError
 from blotter.kafka.admin import Admin
@@ -17,6 +17,16 @@ log = logging.getLogger("blotter")
 CHECK_SECONDS = 1
 MISSING_SECONDS = 3  # a restarted broker may take a moment to list its topics
 PATIENCE_SECONDS = 15
+
+
+class OffsetsDeleted(DataError):
+    """The broker no longer holds messages that were to be read."""
+
+
+def identify(message: Message) -> list[int]:
+    """Returns a message's offset, leader epoch and timestamp. After a truncation, that offset has others."""
+    epoch = message.leader_epoch()
+    return [message.offset() or 0, -1 if epoch is None else epoch, message.timestamp()[1]]
 
 
 class TopicWatch:
@@ -40,14 +50,23 @@ class TopicWatch:
         self._missing_since: float | None = None
         self.partitions = found.partitions
         self.offsets = dict(stored.offsets) if stored else {}
+        self.last_messages = dict(stored.last_messages) if stored else {}
+        self._starts = dict(stored.starts) if stored else {}
         self.connected = True
         self.outages = 0  # that are over
 
     def bookmark(self) -> Bookmark:
-        return Bookmark(self.topic.name, self._id, dict(self.offsets), list(self._losses))
+        return Bookmark(
+            self.topic.name,
+            self._id,
+            dict(self.offsets),
+            list(self._losses),
+            dict(self._starts),
+            dict(self.last_messages),
+        )
 
     def check(self, *, now: bool = False) -> bool:
-        """Whether the broker has vouched for the topic within the last second. Also finds new partitions."""
+        """Returns whether the broker has confirmed the topic within the last second, and finds new partitions."""
         if self.connected and not now and time.monotonic() - self._answered < CHECK_SECONDS:
             return True
         asked = time.monotonic()
@@ -78,10 +97,14 @@ class TopicWatch:
 
     def align(self, consumer: Consumer) -> dict[int, int]:
         """Checks each partition's offset against what the broker holds, and returns the present ends."""
-        ends = {}
+        ends, held = {}, {}
         for partition in range(self.partitions):
             first, ends[partition] = self._range(consumer, partition)
-            wanted = self.offsets.setdefault(partition, first if self._is_fresh else 0)
+            if partition not in self.offsets:
+                self.offsets[partition] = self._starts[partition] = first if self._is_fresh else 0
+            wanted, last = self.offsets[partition], self.last_messages.get(partition)
+            if last and first <= last[0] < ends[partition]:
+                held[partition] = last[0]
             if wanted < first:
                 self._lose(partition, wanted, first)
             elif wanted > ends[partition] and self.check(now=True):
@@ -90,7 +113,42 @@ class TopicWatch:
                     f"has read up to {wanted}: the broker has lost messages. Name a new store to start again."
                 )
         self._is_fresh = False
+        for partition, found in self._messages_at(consumer, held).items():
+            self._require_unchanged(partition, found)
         return ends
+
+    def note_last_messages(self, consumer: Consumer, partitions: list[int]) -> None:
+        """Looks up the last message read of each partition, for a reader that does not see the messages."""
+        wanted = {partition: self.offsets[partition] - 1 for partition in partitions}
+        found = self._messages_at(consumer, wanted)
+        self.last_messages |= {
+            partition: mark for partition, mark in found.items() if mark[0] == wanted[partition]
+        }
+
+    def _messages_at(self, consumer: Consumer, offsets: dict[int, int]) -> dict[int, list[int]]:
+        """Identifies the first message at or after each offset, where there is one."""
+        found, waiting, deadline = {}, set(offsets), time.monotonic() + PATIENCE_SECONDS
+        if offsets:
+            consumer.assign([TopicPartition(self.topic.name, *place) for place in offsets.items()])
+            while waiting and time.monotonic() < deadline:
+                message = consumer.poll(0.1)
+                if message is not None and (partition := message.partition()) in waiting:
+                    waiting.discard(partition)
+                    consumer.incremental_unassign([TopicPartition(self.topic.name, partition)])
+                    if not message.error():
+                        found[partition] = identify(message)
+            consumer.unassign()
+        return found
+
+    def _require_unchanged(self, partition: int, found: list[int]) -> None:
+        """Notices a partition that was truncated and has since grown past the stored offset (KIP-320)."""
+        last = self.last_messages[partition]
+        # Compaction may have removed the message itself, but epochs never fall along a log.
+        if found != last if found[0] == last[0] else 0 <= found[1] < last[1]:
+            raise DataError(
+                f"Partition {partition} of {self.topic.name} was truncated: offset {last[0]} no longer holds the "
+                "message that the store read, so the broker has lost messages. Name a new store to start again."
+            )
 
     def _range(self, consumer: Consumer, partition: int) -> tuple[int, int]:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -112,7 +170,7 @@ class TopicWatch:
     def _lose(self, partition: int, wanted: int, first: int) -> None:
         gap = f"Offsets {wanted} to {first - 1} of partition {partition} of {self.topic.name}"
         if not self._accept_loss:
-            raise DataError(
+            raise OffsetsDeleted(
                 f"{gap} were deleted before they were read, probably by the topic's retention. "
                 "To go on without them, add --accept-loss; the store records the gap."
             )

@@ -1,28 +1,29 @@
 """The store: results' state, kept records, rejects, offsets and the ledger, changed in one transaction."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from blotter import sql
-from blotter.errors import DataError
-from blotter.jobs.source import POSITION
-from blotter.planner.plans import Plan
-from blotter.store.database import close_database, failure, open_database
-from blotter.store.definition import Definition
-from blotter.store.folds import Fold
-from blotter.store.progress import Batch, Progress
-from blotter.store.versions import superseded
+from blotter.errors import QueryError
+from blotter.jobs.source import EVENTS
+from blotter.planner.windows import Window
+from blotter.store.batch import Batch
+from blotter.store.database import Database
+from blotter.store.definition import EPOCH, Definition
+from blotter.store.progress import FileEntry, OutputProgress, Progress
+from blotter.store.records import KeptRecords
+from blotter.store.schema import records_table, state_table
+from blotter.store.snapshot import StoreSnapshot
+from blotter.store.states import PlannedResult, State, state_for
 
-RESENT_WHOLE = 10_000  # partial rows; a result so small is sent whole at each start
 STORAGE_FAULTS = (
     duckdb.IOException,
     duckdb.FatalException,
@@ -32,204 +33,242 @@ STORAGE_FAULTS = (
 
 
 class Store:
-    """One thread at a time writes. Others read what is committed, each through its own `reader()`."""
+    """One thread at a time writes. Others read what is committed, each through its own `snapshot()`."""
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, *, accept_loss: bool = False) -> None:
         self.path = path
-        self._database = open_database(path)
-        self.connection = sql.session(self._database)
-        self.before_settling: Callable[[], None] | None = None  # the last chance to see replaced records
+        self._database = Database(path, accept_loss=accept_loss)
+        self.id: str = self._database.id
+        self.connection = sql.session(self._database.connection)
+        self.records: dict[str, KeptRecords] = {}  # by source
+        self.before_replacing: Callable[[], None] | None = None  # the last chance to see replaced records
         self._lookups: Mapping[str, pa.Table] = {}
-        self._folds: dict[str, Fold] = {}
-        self._no_events = pa.table({"nothing": []})
-        try:
-            [(self.id, definition, progress)] = self.connection.execute(
-                "FROM _store, _progress SELECT id, definition, progress"
-            ).fetchall()
-        except duckdb.Error as error:
-            self.close()
-            raise failure(path, error) from error
-        self.is_new = definition is None
-        self.definition = Definition({}) if self.is_new else Definition.from_json(definition)
-        self.progress = Progress.from_json(progress)
+        self._states: dict[str, State] = {}
+        [(definition, progress)] = self.connection.execute(
+            "FROM _store, _progress SELECT definition, progress"
+        ).fetchall()
+        self.definition = Definition.from_json(definition) if definition else Definition()
+        self.progress = self._saved = Progress.from_json(progress)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self.connection.close()
-        close_database(self._database, self.path)
+        self._database.close()
 
-    def require(self, identity: Mapping[str, object]) -> None:
-        """Refuses a store that holds the results of another job."""
-        changed = self.definition.differences(identity)
-        if changed and self.progress.commits:
-            raise DataError(
-                f"The job no longer matches the store {self.path}: {' and '.join(changed[:4])} changed. "
-                "Undo the change, or name a new store to start from the beginning."
-            )
-
-    def prepare(self, definition: Definition, schema: pa.Schema, lookups: Mapping[str, pa.Table]) -> None:
+    def prepare(
+        self,
+        definition: Definition,
+        results: Sequence[PlannedResult],
+        schema: pa.Schema,
+        lookups: Mapping[str, pa.Table],
+        *,
+        writes: bool,
+    ) -> None:
         """Makes the tables that are missing. A store that has taken nothing in is made anew."""
         connection = self.connection
-        self._lookups, self._no_events = lookups, schema.empty_table()
-        self._folds = {
-            plan.name: Fold(plan, number)
-            for number, plan in enumerate(definition.plans)
-            if plan.kind == "fold"
+        self._lookups = lookups
+        self.records = {
+            name: KeptRecords(name, source) for name, source in definition.sources.items() if source.kept
         }
-        connection.execute("DROP VIEW IF EXISTS events")
-        for name, table in {**lookups, "events": self._no_events}.items():
+        self._states = {result.name: state_for(result, self.records.get(EVENTS)) for result in results}
+        for name, table in {**lookups, EVENTS: schema.empty_table()}.items():
             connection.register(name, table)
         with self.transaction(counts=False):
             if not self.progress.commits:
-                for table in ("_kept", *(f"_state_{number}" for number in range(len(self.definition.plans)))):
-                    connection.execute(f"DROP TABLE IF EXISTS {table}")
+                self._drop_tables()
+                for records in self.records.values():
+                    records.create(connection, schema)
+            if definition != self.definition:
                 connection.execute("UPDATE _store SET definition = ?", [definition.to_json()])
-                if definition.kept is not None:
-                    columns = [
-                        *map(schema.field, definition.kept),
-                        *POSITION,
-                        pa.field("_commit", pa.int64()),
-                    ]
-                    connection.from_arrow(pa.schema(columns).empty_table()).create("_kept")
-            for fold in self._folds.values():
-                fold.open(connection)
+            for state in self._states.values():
+                state.open(connection)
         self.definition = definition
-        connection.unregister("events")
-        self._define_events(connection)
+        if writes:
+            with self._naming_faults():
+                self._database.start_writing(self.progress.commits)
+        for name, records in self.records.items():
+            connection.unregister(name)
+            records.show(connection)
 
-    def reader(self) -> sql.Connection:
-        connection = sql.session(self._database)
-        for name, table in self._lookups.items():
-            connection.register(name, table)
-        self._define_events(connection)
-        return connection
+    @contextmanager
+    def snapshot(self) -> Iterator[StoreSnapshot]:
+        with sql.session(self._database.connection) as connection:
+            for name, table in self._lookups.items():
+                connection.register(name, table)
+            for records in self.records.values():
+                records.show(connection)
+            connection.begin()
+            yield StoreSnapshot(
+                connection, Progress.from_json(connection.execute("FROM _progress").fetchall()[0][0])
+            )
+
+    def uncommitted(self) -> StoreSnapshot:
+        """Returns the records as the transaction in hand has them, for the thread that writes."""
+        return StoreSnapshot(self.connection, self.progress)
 
     @contextmanager
     def transaction(self, *, counts: bool = True) -> Iterator[None]:
-        """`counts` says whether it takes records in, and so gets the next commit number."""
+        """Commits what is done inside, with the progress. One that `counts` gets the next commit number."""
         before = self.progress
-        self.progress = replace(before, commits=before.commits + counts)
+        self._advance(commits=before.commits + counts)
         try:
-            self.connection.begin()
-            yield
-            if self.progress != before:
-                self.connection.execute(
-                    f"UPDATE _progress SET progress = {sql.literal(self.progress.to_json())}"
-                )
-            self.connection.commit()
-        except BaseException as error:
+            with self._naming_faults():
+                self.connection.begin()
+                yield
+                if self.progress != self._saved:
+                    self.connection.execute(
+                        f"UPDATE _progress SET progress = {sql.literal(self.progress.to_json())}"
+                    )
+                self.connection.commit()
+        except BaseException:
             self.progress = before
             with suppress(duckdb.Error):  # a failed commit has rolled back already
                 self.connection.rollback()
-            if isinstance(error, STORAGE_FAULTS):
-                raise failure(self.path, error) from error
             raise
+        self._saved = self.progress
+        if counts:
+            self._database.note_commit(self.progress.commits)
 
     def add(self, batch: Batch) -> None:
-        horizon, compacted = self.horizon, dict(self.progress.compacted)
-        for name, fold in self._folds.items():
-            if len(batch.reduced.get(name, ())):
-                compacted[name] = fold.add(self.connection, batch.reduced[name], compacted.get(name, 0))
+        connection, progress = self.connection, self.progress
+        compacted, position = dict(progress.compacted), progress.position(batch.source)
+        for name, reduced in batch.reduced.items():
+            if len(reduced):
+                compacted[name] = self._states[name].add(
+                    connection, reduced, progress.commits, compacted.get(name, 0)
+                )
         if batch.kept is not None and len(batch.kept):
-            self.connection.from_arrow(batch.kept).project(f"*, {self.progress.commits}").insert_into("_kept")
+            self.records[batch.source].add(connection, batch.kept, progress.commits)
         if len(batch.rejects):
-            self.connection.from_arrow(batch.rejects).insert_into("_rejects")
-        self.progress = replace(self.progress.after(batch), compacted=compacted)
-        if self.horizon and (self.horizon != horizon or batch.ledger.used):
-            self._forget_before(self.horizon)
+            connection.from_arrow(batch.rejects).insert_into("_rejects")
+        if batch.bookmark:
+            position = replace(
+                position, bookmarks=position.bookmarks | {batch.bookmark.topic: batch.bookmark}
+            )
+        if batch.file:
+            entry = [batch.source, position.files, json.dumps(asdict(batch.file))]
+            connection.execute("INSERT INTO _files VALUES (?, ?, ?)", entry)
+            position = replace(position, files=position.files + 1)
+        self._advance(
+            ledger=progress.ledger + batch.ledger,
+            sources=progress.sources | {batch.source: position},
+            compacted=compacted,
+            file_time=max(progress.file_time, batch.file_time),
+            newest=max((time for time in (progress.newest, batch.newest) if time is not None), default=None),
+        )
 
-    def has_file(self, digest: str) -> bool:
-        return bool(self.connection.execute("FROM _files WHERE digest = ?", [digest]).fetchall())
-
-    def add_file(self, digest: str, name: str) -> None:
-        self.connection.execute("INSERT INTO _files VALUES (?, ?)", [digest, name])
-        file_time = max(time.time_ns() // 1_000_000, self.progress.file_time)
-        self.progress = replace(self.progress, files=self.progress.files + 1, file_time=file_time)
-
-    def settle(self) -> None:
-        """Removes replaced records. Taking a batch in only appends, so this comes before reading."""
-        progress = self.progress
-        if not self.definition.key or progress.settled == progress.commits:
+    def remove_replaced(self) -> None:
+        """Removes the kept records that have a later version. It must come before they are read."""
+        keyed = [
+            self.records[name]
+            for name, source in self.definition.sources.items()
+            if source.key and source.kept
+        ]
+        if not keyed or self.progress.deduplicated == self.progress.commits:
             return
-        if self.before_settling:
-            self.before_settling()
-        fresh = f"_commit > {progress.settled}" if progress.settled else None
-        order = [*POSITION.names, "_commit"]
-        if losers := superseded(self.connection, "_kept", self.definition.key, "rowid", order, fresh):
-            self.connection.register("_losers", losers.rename_columns(["place"]))
-            self.withdraw("rowid IN (FROM _losers)")
-        self.progress = replace(self.progress, settled=progress.commits)
+        if self.before_replacing:
+            self.before_replacing()
+        count = sum(records.remove_replaced(self.connection, self.progress.deduplicated) for records in keyed)
+        self._advance(ledger=self.progress.ledger.replacing(count), deduplicated=self.progress.commits)
 
     def withdraw(self, condition: str) -> int:
         """Removes kept records, which then count as replaced, and returns their number."""
-        [(count,)] = self.connection.execute(f"DELETE FROM _kept WHERE {condition}").fetchall()
-        self.progress = replace(self.progress, ledger=self.progress.ledger.replacing(count))
-        return int(count)
+        records = self.records[EVENTS]
+        count = records.remove(
+            self.connection, f"rowid IN (SELECT _row FROM {records.versions} WHERE {condition})"
+        )
+        self._advance(ledger=self.progress.ledger.replacing(count))
+        return count
 
-    def result(
-        self, plan: Plan, touched_by: pa.Table | None = None, reader: sql.Connection | None = None
-    ) -> pa.Table:
-        connection = reader or self.connection
-        if plan.kind == "fold":
-            return sql.with_whole_numbers(self._folds[plan.name].result(connection, touched_by))
-        if plan.kind == "pass":  # its columns and no rows: what is kept is there for other results
-            return sql.with_whole_numbers(sql.evaluate(plan.sql, events=self._no_events, **self._lookups))
-        table = sql.with_whole_numbers(sql.fetch(connection, plan.sql))
-        starts = [column for column in table.columns if pa.types.is_temporal(column.type)]
-        if self.horizon and starts:  # a window that starts before the horizon has lost records
-            return table.filter(
-                pc.greater_equal(starts[0].cast(pa.timestamp("us")), self.horizon).fill_null(True)
+    def note_output(self, address: str, output: OutputProgress) -> None:
+        """Remembers what an output has received. The transaction in hand saves it, or else the next."""
+        self._advance(outputs=self.progress.outputs | {address: output})
+
+    def result(self, name: str, snapshot: StoreSnapshot | None = None) -> pa.Table:
+        """Returns a result as it is shown: under a retention, without the windows that start before the horizon."""
+        progress, window = snapshot.progress if snapshot else self.progress, self._states[name].result.window
+        first = self.first_window(name, progress)
+        if window and (horizon := self.horizon_set_by(progress.horizon_set_by)):
+            newest = EPOCH + timedelta(microseconds=progress.horizon_set_by or 0)
+            # A window that is longer than the retention is shown for as long as it is the newest.
+            first = max(
+                first or datetime.min, window.first_open(horizon), min(horizon, window.first_open(newest))
             )
-        return table
+        return self._rows(name, snapshot.connection if snapshot else self.connection, first, None)
 
-    def note_sending(self, plan: Plan, to: str, partial_rows: int) -> None:
-        """Records that every earlier change of a fold has reached `to`, and only this commit's may not."""
-        sending = self.progress.sending | {plan.name: [to, self.progress.commits, partial_rows]}
-        self.progress = replace(self.progress, sending=sending)
+    def held_rows(self, name: str, since_commit: int | None = None) -> pa.Table:
+        """Returns a result with every window that is not forgotten yet, or at least its rows that changed."""
+        return self._rows(name, self.connection, self.first_window(name), since_commit)
 
-    def maybe_unsent(self, plan: Plan, to: str) -> pa.Table | None:
-        """Partial rows for the groups whose changes a kill may have kept from `to`. None stands for all."""
-        fold = self._folds[plan.name]
-        sent_to, commit, partial_rows = self.progress.sending.get(plan.name, [None] * 3)
-        if fold.rows <= RESENT_WHOLE or (sent_to, commit) != (to, self.progress.commits):
-            return None
-        return fold.last_added(self.connection, partial_rows)
+    def window_of(self, name: str) -> Window | None:
+        return self._states[name].result.window
 
-    def rejects(self) -> pa.Table:
-        return sql.fetch(self.connection, "FROM _rejects")
+    def state_size(self, name: str) -> int:
+        return self._states[name].size
 
-    def sources(self) -> list[str]:
-        """The names of the files and topics taken in."""
-        files = sql.fetch(self.reader(), "SELECT name FROM _files")[0].to_pylist()
-        return list(dict.fromkeys([*files, *self.progress.bookmarks]))
+    def first_window(self, name: str, progress: Progress | None = None) -> datetime | None:
+        """Returns the start of a result's first window that is not forgotten, once any is."""
+        start = (progress or self.progress).forgotten.get(name)
+        return datetime.fromisoformat(start) if start else None
 
     @property
     def horizon(self) -> datetime | None:
-        """Under a retention, the time before which nothing is held."""
-        if self.definition.retention is None or self.progress.newest is None:
-            return None
-        since_1970 = timedelta(microseconds=self.progress.newest) - timedelta(
-            seconds=self.definition.retention
-        )
-        return datetime(1970, 1, 1) + max(since_1970, datetime.min - datetime(1970, 1, 1))
+        """Under a retention, the time before which records are skipped."""
+        return self.horizon_set_by(self.progress.horizon_set_by)
 
-    def _forget_before(self, horizon: datetime) -> None:
-        for fold in self._folds.values():
-            fold.forget_before(self.connection, horizon)
-        if self.definition.kept is not None and self.definition.clock_field:
-            self.settle()
-            self.connection.execute(
-                f"DELETE FROM _kept WHERE {sql.identifier(self.definition.clock_field)} < ?", [horizon]
+    def horizon_set_by(self, newest: int | None) -> datetime | None:
+        retention = self.definition.retention
+        return retention.horizon(newest) if retention and newest is not None else None
+
+    def move_horizon(self, newest: int | None) -> None:
+        self._advance(horizon_set_by=newest)
+
+    def forget(self) -> None:
+        """Drops the windows that no record from the horizon on can change, and the records that only they need."""
+        horizon, forgotten, spared = self.horizon, dict(self.progress.forgotten), []
+        for name, state in self._states.items():
+            if horizon and state.result.window:
+                first = max(self.first_window(name) or datetime.min, state.result.window.first_open(horizon))
+                forgotten[name] = first.isoformat(" ")
+                spared.append(state.forget(self.connection, first))
+        self.remove_replaced()
+        for records in self.records.values() if spared else ():
+            records.remove(self.connection, " AND ".join(spared))
+        self._advance(forgotten=forgotten)
+
+    def rejects(self, first: int = 0) -> pa.Table:
+        return sql.fetch(self.connection, f"FROM _rejects OFFSET {first}")
+
+    def files(self, source: str = EVENTS) -> list[FileEntry]:
+        """Returns the files that were read, in order. Any thread may call it."""
+        with self._database.connection.cursor() as connection:
+            entries = connection.execute(
+                "SELECT entry FROM _files WHERE source = ? ORDER BY number", [source]
             )
+            return [FileEntry.from_json(json.loads(entry)) for (entry,) in entries.fetchall()]
 
-    def _define_events(self, connection: sql.Connection) -> None:
-        if self.definition.kept is None:
-            connection.register("events", self._no_events)
-        else:
-            columns = ", ".join(map(sql.identifier, self.definition.kept))
-            connection.execute(f"CREATE OR REPLACE TEMP VIEW events AS SELECT {columns} FROM _kept")
+    def _advance(self, **changes: Any) -> None:
+        self.progress = replace(self.progress, **changes)
+
+    def _rows(
+        self, name: str, connection: sql.Connection, first_window: datetime | None, since_commit: int | None
+    ) -> pa.Table:
+        try:
+            return sql.with_whole_numbers(self._states[name].rows(connection, first_window, since_commit))
+        except (duckdb.DataError, duckdb.ProgrammingError, duckdb.OutOfMemoryException) as error:
+            raise QueryError(name, sql.explain(error)) from error
+
+    def _drop_tables(self) -> None:
+        old = self.definition
+        tables = [records_table(source.number) for source in old.sources.values()]
+        for table in (*tables, *(state_table(result.number) for result in old.results.values())):
+            self.connection.execute(f"DROP TABLE IF EXISTS {table}")
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except STORAGE_FAULTS as error:
+            raise self._database.failure(error) from error

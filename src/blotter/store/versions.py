@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from blotter import sql
 
+NOT_BLANK = r"[^\t-\r\p{Z}]"  # a pattern that DuckDB and Spark read alike
+
 
 def superseded(
     connection: sql.Connection,
@@ -16,13 +18,14 @@ def superseded(
     order: Sequence[str],
     fresh: str | None = None,
 ) -> pa.Table:
-    """Their `row`. `fresh` is a condition that one version of every repeated key meets. Blank keys never match.
+    """Returns the column `row` of each replaced record. A key with a blank part matches no other.
 
-    Repeats are rare, so sorted hashes find the candidates, several times faster than a GROUP BY would.
-    Only the candidates' keys are then compared.
+    `fresh` is a condition that one version of every repeated key meets. Repeats are rare, so sorted hashes
+    find the candidates, several times faster than a GROUP BY would. Only their keys are then compared.
     """
-    columns = ", ".join(map(sql.identifier, key))
-    complete = " AND ".join(f"{sql.identifier(name)} IS NOT NULL" for name in key)
+    names = list(map(sql.identifier, key))
+    columns = ", ".join(names)
+    complete = " AND ".join(f"{name} IS NOT NULL" for name in names)
     touched = f"AND hash({columns}) IN (SELECT hash({columns}) FROM {table} WHERE {fresh})" if fresh else ""
     hashed = sql.fetch(connection, f"SELECT hash({columns}) FROM {table} WHERE {complete} {touched}")
     hashes = np.sort(hashed[0].to_numpy())
@@ -31,10 +34,11 @@ def superseded(
         return pa.table({row: pa.array([], pa.int64())})
     connection.register("_repeated", pa.table({"hash": repeated}))
     latest_first = ", ".join(f"{name} DESC" for name in order)
+    filled = " AND ".join(f"regexp_matches({name}::VARCHAR, '{NOT_BLANK}')" for name in names)
     return sql.fetch(
         connection,
         f"""
         SELECT {row} FROM {table} WHERE hash({columns}) IN (FROM _repeated) AND {complete}
-        QUALIFY row_number() OVER (PARTITION BY {columns} ORDER BY {latest_first}) > 1
+        QUALIFY if(row_number() OVER (PARTITION BY {columns} ORDER BY {latest_first}) > 1, {filled}, false)
         """,
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from blotter.arguments import Place, Table
 from blotter.errors import DataError, UsageError
 from blotter.formats.detection import detect_format, is_free_text
 from blotter.formats.file import File, from_bytes
@@ -13,8 +14,7 @@ from blotter.formats.names import normalized
 from blotter.jobs.source import FieldType
 from blotter.jobs.toml import spell
 from blotter.kafka.client import Topic, is_topic, read_properties
-from blotter.sinks.destinations import Place
-from blotter.sources.files import PathOrFrame, expand
+from blotter.sources.files import expand
 from blotter.sources.samples import guess_type, order_setting, sample_table
 from blotter.sql import evaluate
 from blotter.values import numbers
@@ -23,7 +23,7 @@ from blotter.values.batch import whole
 TOLERANCE = 0.02  # a sample may hold a few bad records
 
 
-def new(name: str, sample: PathOrFrame, *, kafka_config: Place | None = None) -> Path:
+def new(name: str, sample: Table, *, kafka_config: Place | None = None) -> Path:
     """Drafts a job from a sample file, frame or topic. Writes NAME.toml, which runs as it is; returns its path."""
     path = Path(name if name.endswith(".toml") else f"{name}.toml")
     file = _topic_as_file(str(sample), kafka_config) if is_topic(sample) else expand(sample)[0]

@@ -2,45 +2,61 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
-from typing import Any
 
 from markupsafe import Markup
 
-from blotter.crime.opening import CityOptions, open_offenses
+from blotter.arguments import Inputs, Names, OnRead, Place, Table
+from blotter.crime.city import CityOptions, open_city
+from blotter.crime.layouts.layout import Layout
 from blotter.errors import UsageError
 from blotter.result import Result
-from blotter.sinks.destinations import Place
 from blotter.sinks.files import replacing
-from blotter.sources.files import Input, as_list
 from blotter.web.drawing.maps import Basemap
 from blotter.web.panels.city import city_site
 from blotter.web.rendering import page_around, show, stylesheet
 
 
 def report(
-    inputs: Input | Sequence[Input], *, output: Place, boundaries: Place | None = None, **options: Any
+    inputs: Inputs,
+    *,
+    output: Place,
+    boundaries: Place | None = None,
+    city: Place | Layout | None = None,
+    codes: Table | None = None,
+    from_: str | date | None = None,
+    to: str | date | None = None,
+    type: Names = (),
+    district: Names = (),
+    summary: Place | None = None,
+    rejects: Place | None = None,
+    max_rejects: str | int = "5%",
+    accept_loss: bool = False,
+    engine: str = "duckdb",
+    master: str | None = None,
+    conf: Mapping[str, str] | None = None,
+    kafka_config: Place | None = None,
+    on_read: OnRead | None = None,
 ) -> Result:
-    """Writes a page that needs no other file, no script and no network, and returns the tables on it.
-
-    The other options are those of `CityOptions`.
-    """
+    """Writes a page that needs no other file, no script and no network, and returns the tables on it."""
+    options = CityOptions.among(locals() | {"output": None})
     path = Path(output)
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"A report is a web page, and -o is {output}. Name a file that ends in .html.")
-    named = [Path(each) for each in as_list(inputs) if isinstance(each, str | Path)]
-    if path.resolve() in map(Path.resolve, named):
-        raise UsageError(f"{output} is an input, and writing to it would lose it. Name another file.")
-    basemap, settings = Basemap.of(boundaries), CityOptions(**options)
-    with open_offenses(inputs, settings) as offenses:
-        site = city_site(offenses.layout.title, lambda: nullcontext(offenses), basemap)
-        panels = [panel for panel in site.page("") or () if panel.path != "filters"]
-        shown = [show(panel, panel.heeded(offenses.filters), mailed=True) for panel in panels]
-        about = offenses.result({})
-        settings.account_for(about, offenses.dataset.rejects)
+    basemap = Basemap.of(boundaries)
+    with open_city(inputs, options, reads={"--boundaries": boundaries}, writes={"-o": path}) as opened:
+        opened.run.read()
+        with opened.offenses() as whole:
+            offenses = whole.filtered(options.filters)
+            site = city_site(offenses.layout.title, lambda: nullcontext(offenses), basemap)
+            panels = [panel for panel in site.page("") or () if panel.path != "filters"]
+            shown = [show(panel, panel.heeded(offenses.filters), mailed=True) for panel in panels]
+            about = offenses.result({})
+        opened.run.write(lambda _: about, about)
     style = stylesheet()
     mailed = {
         "style": Markup(style),

@@ -1,10 +1,7 @@
 """What was unusually high this week."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,19 +9,12 @@ import pyarrow as pa
 from blotter.crime.analyses.series import Series, count_series
 from blotter.crime.analyses.timeline import daily_timeline, system_change_notes
 from blotter.crime.offenses import Offenses
-from blotter.crime.opening import analyze
 from blotter.crime.statistics import Flags, surges
 from blotter.crime.statistics.periods import Window
 from blotter.errors import DataError
 from blotter.result import Result
-from blotter.sources.files import Input
 
 NEEDED_WEEKS = surges.BASELINE_WEEKS + surges.GUARD_WEEKS + 1
-
-
-def alerts(inputs: Input | Sequence[Input], *, as_of: str | date | None = None, **options: Any) -> Result:
-    """The districts and types whose last week was unusually high, the most surprising first."""
-    return analyze(partial(alert_report, as_of=as_of), inputs, **options)
 
 
 def alert_report(offenses: Offenses, as_of: str | date | None = None) -> Result:

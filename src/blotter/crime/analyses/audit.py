@@ -1,16 +1,14 @@
 """What is in an export, and what in it would mislead."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date, timedelta
 from math import exp
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from blotter.crime.offenses import Offenses
-from blotter.crime.opening import analyze
 from blotter.result import Result
-from blotter.sources.files import Input
 from blotter.wording import listed
 
 PAGE_LIMITS = (1000, 2000, 50_000, 1_048_575)  # of Socrata, of ArcGIS, of Socrata 2.0 and of a spreadsheet
@@ -43,11 +41,6 @@ class Finding(NamedTuple):
 SCHEMA = pa.schema(
     zip(Finding._fields, [pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.string()], strict=True)
 )
-
-
-def audit(inputs: Input | Sequence[Input], **options: Any) -> Result:
-    """One row for each check; `caution` marks those to mind before quoting a number."""
-    return analyze(audit_report, inputs, **options)
 
 
 def audit_report(offenses: Offenses) -> Result:

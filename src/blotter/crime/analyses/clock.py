@@ -1,19 +1,15 @@
 """When in the week offenses happen."""
 
-from collections.abc import Sequence
 from datetime import date, timedelta
 from itertools import product
-from typing import Any
 
 import pyarrow as pa
 
 from blotter.crime.analyses.timeline import Timeline, daily_timeline
 from blotter.crime.offenses import Offenses
-from blotter.crime.opening import analyze
 from blotter.crime.statistics.periods import Window
 from blotter.errors import DataError
 from blotter.result import Result
-from blotter.sources.files import Input
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EVEN_WEEKS = 20  # from here on, one Monday more or less hardly shows
@@ -23,11 +19,6 @@ SELECT isodow(occurred_at) AS weekday, hour(occurred_at) AS hour, count(*) AS to
        count(CASE WHEN hour(occurred_at) * 60 + minute(occurred_at) IN (0, 1, 720) THEN 1 END) AS placeholders
 FROM offenses WHERE occurred_at IS NOT NULL GROUP BY 1, 2
 """
-
-
-def clock(inputs: Input | Sequence[Input], **options: Any) -> Result:
-    """Counts for the 168 hours of the week, Monday first, and how many bear a placeholder for a time."""
-    return analyze(clock_report, inputs, **options)
 
 
 def clock_report(offenses: Offenses) -> Result:

@@ -1,9 +1,6 @@
 """The CompStat sheet: is it up on last year, by more than chance?"""
 
-from collections.abc import Sequence
 from datetime import date
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,22 +8,15 @@ import pyarrow as pa
 from blotter.crime.analyses.series import Series, count_series
 from blotter.crime.analyses.timeline import Timeline, daily_timeline, system_change_notes
 from blotter.crime.offenses import Offenses
-from blotter.crime.opening import analyze
 from blotter.crime.statistics import Floats
 from blotter.crime.statistics.changes import DISPERSION_WEEKS, compare_counts, verdict
 from blotter.crime.statistics.periods import Period, Window, periods
 from blotter.crime.statistics.significance import dispersion
 from blotter.errors import DataError
 from blotter.result import Result
-from blotter.sources.files import Input
 
 FEWEST_WEEKS = 8  # from which a series' dispersion is estimated
 PROVISIONAL = "Recent counts are provisional: late reports make the present look lower."
-
-
-def compstat(inputs: Input | Sequence[Input], *, as_of: str | date | None = None, **options: Any) -> Result:
-    """The week, 28 days and year to date by district and type, each with a verdict against last year."""
-    return analyze(partial(compstat_report, as_of=as_of), inputs, **options)
 
 
 def compstat_report(offenses: Offenses, as_of: str | date | None = None) -> Result:

@@ -1,7 +1,6 @@
 """The district report."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
@@ -9,10 +8,8 @@ import pyarrow as pa
 
 from blotter.crime.coverage import month_end
 from blotter.crime.offenses import Offenses
-from blotter.crime.opening import analyze
 from blotter.errors import DataError
 from blotter.result import Result
-from blotter.sources.files import Input
 
 # A record with no incident number is an incident of its own.
 TOTALS = """
@@ -27,10 +24,7 @@ GROUP BY 1, 2
 """
 BY_TYPE = "SELECT district, offense_type, count(*) AS total FROM offenses GROUP BY 1, 2"
 
-
-def districts(inputs: Input | Sequence[Input], **options: Any) -> Result:
-    """For each district: its offenses in all and in a typical month, its commonest types and its center."""
-    return analyze(district_report, inputs, unread=("offense_id", "description", "code"), **options)
+UNREAD = ("offense_id", "description", "code")
 
 
 def district_report(offenses: Offenses) -> Result:

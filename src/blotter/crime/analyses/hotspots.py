@@ -2,22 +2,17 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
 
 import h3.api.basic_int as h3
 import numpy as np
 import pyarrow as pa
 
 from blotter.crime.offenses import Offenses
-from blotter.crime.opening import analyze
 from blotter.crime.spatial import hexagons
 from blotter.crime.spatial.grid import Grid, count_on_grid, mappable_condition
 from blotter.crime.statistics.clusters import find_clusters
 from blotter.errors import UsageError
 from blotter.result import Result
-from blotter.sources.files import Input
 
 RESOLUTIONS = range(4, 13)
 SMALLEST_SHOWN = 5
@@ -36,17 +31,11 @@ SPOTS = pa.schema(
 )
 
 
-def hotspots(
-    inputs: Input | Sequence[Input], *, resolution: int | None = None, all_cells: bool = False, **options: Any
-) -> Result:
-    """The hot cells, and as a second table the `spots` that they form. A .geojson output is a map."""
+def check_resolution(resolution: int | None) -> None:
     if resolution is not None and resolution not in RESOLUTIONS:
         raise UsageError(
             f"--resolution is {resolution}; give {RESOLUTIONS[0]} (coarse) to {RESOLUTIONS[-1]} (fine)."
         )
-    for_map = str(options.get("output")).lower().endswith(".geojson")
-    report = partial(hotspot_report, resolution=resolution, all_cells=all_cells, for_map=for_map)
-    return analyze(report, inputs, **options)
 
 
 def hotspot_report(

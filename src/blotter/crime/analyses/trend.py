@@ -1,8 +1,6 @@
 """Monthly counts, and one sentence on whether they are going up."""
 
-from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,22 +8,15 @@ import pyarrow as pa
 from blotter.crime.analyses.timeline import TOLERATED_HOLES, Timeline, system_change_notes
 from blotter.crime.coverage import month_end
 from blotter.crime.offenses import Offenses
-from blotter.crime.opening import analyze
 from blotter.crime.statistics.changes import LEVEL, compare_years
 from blotter.crime.statistics.periods import Window
 from blotter.errors import DataError
 from blotter.result import Result
-from blotter.sources.files import Input
 
 QUIET_DAYS = 14  # a small month at the edge of the records, silent for longer, is taken to be cut off
 BY_MONTH = """
 SELECT CAST(date_trunc('month', occurred_at) AS DATE) AS month, count(*) AS total FROM offenses GROUP BY 1
 """
-
-
-def trend(inputs: Input | Sequence[Input], **options: Any) -> Result:
-    """Counts for the complete months, with the rolling twelve. `facts["sentence"]` can be quoted."""
-    return analyze(trend_report, inputs, **options)
 
 
 def trend_report(offenses: Offenses) -> Result:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from blotter.arguments import Place
 from blotter.crime.layouts.layout import Layout, find_layout, recognize
 from blotter.crime.layouts.mapping import CityMapping, plain
 from blotter.errors import DataError, UsageError
@@ -14,8 +15,8 @@ from blotter.formats.json_objects import keys_in
 from blotter.formats.names import locate
 from blotter.formats.parser import Parser
 from blotter.kafka.client import Topic
-from blotter.planner.checks import Binder, check_query
-from blotter.sinks.destinations import Place
+from blotter.planner.binder import Binder
+from blotter.planner.checks import check_query
 from blotter.sources.lookups import text_tables
 from blotter.sources.reader import column_names, readable
 from blotter.values.batch import Records, whole

@@ -24,7 +24,7 @@ PEMS = {
 
 
 def java_properties(properties: Mapping[str, str]) -> dict[str, str]:
-    """Other settings tune librdkafka and are left out, but one about security is refused."""
+    """Translates the properties. Those that only tune librdkafka are left out; one about security is refused."""
     left = dict(properties)
     java = {name: left.pop(name) for name in SAME_NAME & left.keys()}
     if "ssl.keystore.location" in java:

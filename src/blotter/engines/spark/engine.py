@@ -1,6 +1,6 @@
-"""What the pipeline asks of an engine, done on Spark. Java starts only once there is work for it."""
+"""What the runner asks of an engine, done on Spark. Java starts only once there is work for it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from blotter.engines.interface import BatchSpec, Snapshot
-from blotter.engines.spark.dataset import SparkSnapshot
+from blotter.engines.interface import BatchSpec
 from blotter.engines.spark.hadoop import HadoopPath
+from blotter.engines.spark.loaded import SparkSnapshot
 from blotter.engines.spark.pieces import Piece, pieces_of, share_out
 from blotter.engines.spark.reduction import Reduction
 from blotter.engines.spark.session import (
@@ -26,12 +26,14 @@ from blotter.engines.spark.translation import Translator
 from blotter.errors import DataError, UsageError
 from blotter.formats.file import File
 from blotter.formats.parser import RecordMapping
+from blotter.sinks.destinations import local_path
 from blotter.sources.files import Input, expand, files_at
+from blotter.sources.interface import Pace, Reader
 from blotter.sources.reader import OnBytes
-from blotter.store.progress import Batch
+from blotter.store.batch import Batch
+from blotter.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from blotter.sources.topic import Pace
     from blotter.sources.watch import TopicWatch
 
 # Hadoop could read some of these, but they mean here what they mean on the embedded engine.
@@ -42,7 +44,7 @@ class SparkEngine:
     def __init__(self, master: str | None, conf: Mapping[str, str]) -> None:
         self._master = master
         self._conf = {name: str(value) for name, value in conf.items()}
-        self._datasets: list[SparkSnapshot] = []
+        self._loaded: list[SparkSnapshot] = []
         check_settings(self._conf)
 
     @cached_property
@@ -50,7 +52,9 @@ class SparkEngine:
         return open_session(self._master, self._conf)
 
     def locate(self, address: str) -> Path:
-        """A place on a Hadoop file system, which stands in for a path."""
+        """Returns a local path, or a place on a Hadoop file system that stands in for one."""
+        if "://" not in address:
+            return local_path(address)
         place = HadoopPath.parse(address, self._session.sparkContext)
         try:
             place.exists()
@@ -83,42 +87,46 @@ class SparkEngine:
         session = self._session
         with failures():
             suggest_shuffle_partitions(session, self._conf, cores(session))
-            self._datasets.append(
+            self._loaded.append(
                 SparkSnapshot(session, pieces_of(session, files, mapping), mapping, columns, lookups)
             )
         if on_bytes:
             on_bytes(sum(file.size for file in files))
-        return self._datasets[-1]
+        return self._loaded[-1]
 
-    def reduce_file(
-        self, file: File, number: int, time: int, work: BatchSpec, on_bytes: OnBytes | None
-    ) -> Iterator[Batch]:
-        """A piece for each core at a time, which bounds what the driver holds."""
-        session = self._session
-        with failures(), closing(Reduction(session, work)) as reduction:
-            pieces, count = pieces_of(session, [file], work.mapping, number), cores(session)
+    def reader(self, spec: BatchSpec) -> Reader:
+        return _Reader(lambda: self._session, self._conf, spec)
+
+    def close(self) -> None:
+        """Frees the executors' memory. The application stays, for the process's next run."""
+        while self._loaded:
+            self._loaded.pop().release()
+
+
+class _Reader:
+    def __init__(self, session: Callable[[], SparkSession], conf: Mapping[str, str], spec: BatchSpec) -> None:
+        self._session, self._conf, self._spec = session, conf, spec
+
+    def read_file(self, file: File, number: int, time: int, on_bytes: OnBytes | None) -> Iterator[Batch]:
+        """Reduces a piece for each core at a time, which bounds what the driver holds."""
+        session, mapping = self._session(), self._spec.mapping
+        with failures(), closing(Reduction(session, self._spec)) as reduction:
+            pieces, count = pieces_of(session, [file], mapping, number), cores(session)
             suggest_shuffle_partitions(session, self._conf, count)
             for wave in (pieces[start : start + count] for start in range(0, len(pieces), count)):
-                task = partial(_reduce_pieces, work.mapping, time, reduction.task())
+                task = partial(_reduce_pieces, mapping, time, reduction.task())
                 yield reduction.collect(share_out(session, wave, task, reduction.schema))
                 if on_bytes:
                     on_bytes(sum(piece.size for piece in wave))
 
-    def stream(
-        self, watch: "TopicWatch", pace: "Pace", work: BatchSpec, commit: Callable[[Batch], None]
-    ) -> None:
+    def read_topic(self, watch: "TopicWatch", pace: Pace) -> Generator[Batch]:
         from blotter.engines.spark.stream import Stream
 
-        session = self._session
+        session = self._session()
         with failures():
             add_connector(session)
             suggest_shuffle_partitions(session, self._conf, min(watch.partitions, cores(session)))
-            Stream(session, watch, pace, work, commit).run()
-
-    def close(self) -> None:
-        """Frees the executors' memory. The application stays, for the process's next run."""
-        while self._datasets:
-            self._datasets.pop().release()
+            yield from Stream(session, watch, pace, self._spec).batches()
 
 
 def _reduce_pieces(

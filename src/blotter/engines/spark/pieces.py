@@ -84,7 +84,7 @@ def share_out(
 
 
 def _for_executors(session: SparkSession, file: File) -> File:
-    """The file as executors can open it. What only the driver has, Spark copies to each of them."""
+    """Returns the file as executors can open it. What only the driver has, Spark copies to each of them."""
     if file.frame is None and (is_local(session) or isinstance(file.origin, HadoopPath)):
         return file
     copy = temporary_folder() / f"input-{uuid.uuid4().hex}"
@@ -94,10 +94,11 @@ def _for_executors(session: SparkSession, file: File) -> File:
     if not copy.is_symlink():
         with file.open() as stream, copy.open("wb") as target:
             shutil.copyfileobj(stream, target)
+    bare = replace(file, path=None, frame=None, origin=None)
     if is_local(session):
-        return File(file.name, lambda: copy.open("rb"), file.size)
+        return replace(bare, open=lambda: copy.open("rb"))
     session.sparkContext.addFile(copy.as_uri())
-    return File(file.name, partial(_open_sent, copy.name), file.size)
+    return replace(bare, open=partial(_open_sent, copy.name))
 
 
 def _open_sent(name: str) -> IO[bytes]:

@@ -21,24 +21,25 @@ from blotter.engines.spark.reports import REPORT, open_reports
 from blotter.engines.spark.session import is_local
 from blotter.formats.parser import Parsed
 from blotter.ledger import Ledger
-from blotter.planner.checks import Binder
-from blotter.planner.plans import PASS_ORDER, Plan
+from blotter.planner.binder import Binder
+from blotter.planner.plans import Fold, Pass
 from blotter.sinks.parts import write_draft
-from blotter.store.progress import Batch
+from blotter.store.batch import Batch
 
 FOLD = "_fold"  # which fold a row belongs to; each has columns of its own
 HELD_ROWS = 500_000  # of one result, in one task
 
 
 class Reduction:
-    """The driver's side."""
+    """Sends a batch's spec to the executors, and gathers what they make of it."""
 
-    def __init__(self, session: SparkSession, work: BatchSpec) -> None:
-        self._work = work
-        binder = Binder({"events": work.mapping.schema} | {n: t.schema for n, t in work.lookups.items()})
-        plans = (plan for plan in work.definition.plans if plan.kind == "fold")
+    def __init__(self, session: SparkSession, spec: BatchSpec) -> None:
+        self._spec = spec
+        binder = Binder({"events": spec.mapping.schema} | {n: t.schema for n, t in spec.lookups.items()})
+        folds = ((name, plan) for name, plan in spec.plans.items() if isinstance(plan, Fold))
         self._folds = [
-            _Fold(number, plan, binder.schema(plan.batch_sql)) for number, plan in enumerate(plans)
+            _Fold(number, name, plan, binder.schema(plan.batch_sql))
+            for number, (name, plan) in enumerate(folds)
         ]
         self.schema = pa.schema(
             [pa.field(FOLD, pa.int32()), *(column for fold in self._folds for column in fold.columns)]
@@ -49,31 +50,30 @@ class Reduction:
             for fold in self._folds
             for name, merge in fold.plan.merges.items()
         ]
-        self._lookups = session.sparkContext.broadcast(dict(work.lookups))
+        self._lookups = session.sparkContext.broadcast(dict(spec.lookups))
         self._folders = {
-            name: folder.absolute()
-            for name, folder in work.folders.items()
+            name: (folder.absolute(), names)
+            for name, (folder, names) in spec.folders.items()
             if is_local(session) or isinstance(folder, HadoopPath)
         }
 
     @property
     def returns_records(self) -> bool:
         """Whether the driver gets a row for each record, and not only one for each group."""
-        definition = self._work.definition
-        passing = {plan.name for plan in definition.plans if plan.kind == "pass"}
-        return definition.kept is not None or bool(passing - self._folders.keys())
+        passing = {name for name, plan in self._spec.plans.items() if not plan.has_whole}
+        return self._spec.kept is not None or bool(passing - self._folders.keys())
 
     def task(self) -> Callable[[Iterable[Parsed]], Iterator[Any]]:
-        """For `run_on_executors`, with `schema`. It knows the retention's horizon as it is now."""
-        bare = BatchSpec(self._work.mapping, {}, self._work.definition, lambda: None)
-        return _Task(bare, self._lookups, self._work.horizon(), self._folds, self._folders)
+        """Returns the task for `run_on_executors`, whose rows have `schema`. It knows the present horizon."""
+        bare = replace(self._spec, lookups={}, horizon=lambda: None, folders={})
+        return _Task(bare, self._lookups, self._spec.horizon(), self._folds, self._folders)
 
     def collect(self, rows: DataFrame) -> Batch:
         if self._folds:
             rows = rows.groupBy(*self._keys).agg(*self._merges or [F.count("*")])
         table = rows.toArrow()
         batch = _combined(open_reports(table))
-        merged = {fold.plan.name: fold.rows_in(table) for fold in self._folds}
+        merged = {fold.name: fold.rows_in(table) for fold in self._folds}
         return replace(batch, reduced=batch.reduced | merged)
 
     def close(self) -> None:
@@ -83,7 +83,8 @@ class Reduction:
 @dataclass(frozen=True)
 class _Fold:
     number: int
-    plan: Plan
+    name: str
+    plan: Fold
     schema: pa.Schema
 
     def column(self, name: str) -> str:
@@ -108,15 +109,15 @@ class _Fold:
 
 @dataclass(frozen=True)
 class _Task:
-    work: BatchSpec
+    spec: BatchSpec
     lookups: Broadcast[dict[str, pa.Table]]
     horizon: datetime | None
     folds: list[_Fold]
-    folders: dict[str, Path]
+    folders: dict[str, tuple[Path, list[str]]]
 
     def __call__(self, batches: Iterable[Parsed]) -> Iterator[Any]:
-        reducer = Reducer(replace(self.work, lookups=self.lookups.value, horizon=lambda: self.horizon))
-        gathered = {*self.folders, *(fold.plan.name for fold in self.folds)}
+        reducer = Reducer(replace(self.spec, lookups=self.lookups.value, horizon=lambda: self.horizon))
+        gathered = {*self.folders, *(fold.name for fold in self.folds)}
         held: dict[str, list[pa.Table]] = defaultdict(list)
         for batch in map(reducer.reduce, batches):
             for name in gathered & batch.reduced.keys():
@@ -130,9 +131,9 @@ class _Task:
 
     def _release(self, name: str, tables: list[pa.Table]) -> pa.Table | Batch:
         if name not in self.folders:
-            return next(fold for fold in self.folds if fold.plan.name == name).as_rows(tables)
-        rows = pa.concat_tables(tables).sort_by([(column, "ascending") for column in PASS_ORDER])
-        draft = write_draft(sql.with_whole_numbers(rows.drop_columns(PASS_ORDER)), self.folders[name])
+            return next(fold for fold in self.folds if fold.name == name).as_rows(tables)
+        folder, names = self.folders[name]
+        draft = write_draft(Pass.in_order(pa.concat_tables(tables), names)[0], folder)
         return Batch(drafts={name: [draft]})
 
 

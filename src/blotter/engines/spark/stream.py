@@ -10,7 +10,7 @@ import queue
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -29,10 +29,11 @@ from blotter.engines.spark.session import SPARK_FAULTS, cause_of, cores
 from blotter.engines.spark.settings import ARROW_BYTES
 from blotter.errors import DataError, QueryError
 from blotter.kafka.properties import without_secrets
-from blotter.sources.topic import IDLE_SECONDS, MAX_BATCH, Pace, open_consumer
+from blotter.sources.interface import Pace
+from blotter.sources.topic import IDLE_SECONDS, MAX_BATCH, open_consumer
 from blotter.sources.watch import TopicWatch
 from blotter.sql import temporary_folder
-from blotter.store.progress import Batch
+from blotter.store.batch import Batch
 
 TASK_MESSAGES = 2_500_000  # a longer stretch of one partition is shared among tasks
 SMALL_BYTES = 1000  # 100,000 such messages make an Arrow batch of 100 MB
@@ -48,33 +49,26 @@ class _Reduced:
 
 
 class Stream:
-    def __init__(
-        self,
-        session: SparkSession,
-        watch: TopicWatch,
-        pace: Pace,
-        work: BatchSpec,
-        commit: Callable[[Batch], None],
-    ) -> None:
-        self._session, self._watch, self._pace, self._work, self._commit = session, watch, pace, work, commit
+    def __init__(self, session: SparkSession, watch: TopicWatch, pace: Pace, spec: BatchSpec) -> None:
+        self._session, self._watch, self._pace, self._spec = session, watch, pace, spec
         self._properties = TUNING | java_properties(watch.properties) | {"isolation.level": "read_committed"}
-        self._reduction = Reduction(session, work)
+        self._reduction = Reduction(session, spec)
         usual = MAX_BATCH if self._reduction.returns_records else TASK_MESSAGES * cores(session)
         self._most = pace.max_batch or usual
         self._consumer = open_consumer(watch.topic, watch.properties)
         self._ends: dict[int, int] = {}
         self._failures = 0
 
-    def run(self) -> None:
+    def batches(self) -> Iterator[Batch]:
         watch, pace = self._watch, self._pace
         with closing(self), closing(self._reduction):
-            while self._await_broker():
+            while (yield from self._await_broker()):
                 self._align()
                 if pace.until_end and self._ends == watch.offsets:
                     break
                 self._limit_arrow_batches()
                 try:
-                    if self._follow():
+                    if (yield from self._follow()):
                         break
                 except SPARK_FAULTS as error:
                     self._failures += watch.check(now=True)
@@ -83,57 +77,57 @@ class Stream:
                         cause = without_secrets(cause_of(error), watch.properties)
                         raise DataError(f"Spark failed on {watch.topic.url}: {cause}") from None
             if watch.connected and self._ends:
-                self._commit(Batch(bookmark=watch.bookmark(), lag=self._lag()))
+                yield Batch(bookmark=watch.bookmark(), lag=self._lag())
 
     def close(self) -> None:
         self._consumer.close()
 
-    def _follow(self) -> bool:
-        """Runs one query. False if another must follow it."""
+    def _follow(self) -> Generator[Batch, None, bool]:
+        """Runs one query, and returns False if another must follow it."""
         watch, pace, reduced = self._watch, self._pace, queue.Queue[_Reduced]()
         with self._query(reduced) as (query, in_hand):
             while not (pace.stop.is_set() and not (in_hand.is_set() and watch.connected)):
                 try:
-                    self._take(reduced.get(timeout=IDLE_SECONDS / 4), in_hand)
+                    yield from self._take(reduced.get(timeout=IDLE_SECONDS / 4), in_hand)
                 except queue.Empty:
                     if not query.isActive:
                         query.awaitTermination()  # raises what ended it
                         return True
                     if watch.connected and watch.partitions > len(watch.offsets) and not pace.until_end:
                         return False
-                    self._beat(is_idle=not in_hand.is_set())
+                    yield self._beat(is_idle=not in_hand.is_set())
         return True
 
-    def _take(self, reduced: _Reduced, in_hand: threading.Event) -> None:
+    def _take(self, reduced: _Reduced, in_hand: threading.Event) -> Iterator[Batch]:
         watch, pace, batch = self._watch, self._pace, reduced.outcome
         # Messages of a recreated topic look like any others, so none go on unless the broker vouches.
-        if not self._await_broker():
+        if not (yield from self._await_broker()):
             return
         spans = {
             p: (watch.offsets[p], end) for p, end in sorted(reduced.ends.items()) if end > watch.offsets[p]
         }
         if isinstance(batch, QueryError):
-            places = (f"partition {p}, offsets {first} to {end - 1}" for p, (first, end) in spans.items())
-            raise QueryError(batch.result, batch.cause, f" on {'; '.join(places)}, which were not committed")
+            raise batch.on_offsets(watch.offsets, reduced.ends)
         if isinstance(batch, Exception):
             raise batch
         watch.offsets.update(reduced.ends)
+        watch.note_last_messages(self._consumer, list(spans))
         self._failures, due = 0, time.monotonic() - batch.seconds + pace.trigger
         if not pace.until_end:
             self._look_up_ends()
-        self._commit(replace(batch, bookmark=watch.bookmark(), lag=self._lag()))
+        yield replace(batch, bookmark=watch.bookmark(), lag=self._lag())
         in_hand.clear()
         was_cut_short = sum(end - first for first, end in spans.values()) > self._most - len(reduced.ends)
         if batch.ledger.read and not pace.until_end and not (was_cut_short and any(self._lag().values())):
             while (wait := due - time.monotonic()) > 0 and not pace.stop.wait(min(wait, IDLE_SECONDS)):
-                self._beat(is_idle=False)
+                yield self._beat(is_idle=False)
         if not pace.stop.is_set():
             reduced.taken.set()
 
     @contextmanager
     def _query(self, reduced: queue.Queue[_Reduced]) -> Iterator[tuple[StreamingQuery, threading.Event]]:
         in_hand, over, name = threading.Event(), threading.Event(), self._watch.topic.name
-        columns = [*COLUMNS, *([TIMES] if self._work.definition.key else [])]
+        columns = [*COLUMNS, *([TIMES] if self._spec.mapping.key else [])]
 
         def reduce(messages: DataFrame, number: int) -> None:
             if over.is_set():
@@ -142,7 +136,7 @@ class Stream:
             started = time.perf_counter()
             outcome: Batch | Exception
             try:
-                task = partial(parse_messages, self._work.mapping, name, self._reduction.task())
+                task = partial(parse_messages, self._spec.mapping, name, self._reduction.task())
                 batch = self._reduction.collect(run_on_executors(messages, task, self._reduction.schema))
                 outcome = replace(batch, seconds=time.perf_counter() - started)
             except Exception as error:
@@ -187,7 +181,7 @@ class Stream:
         self._ends = self._watch.align(self._consumer)
 
     def _limit_arrow_batches(self) -> None:
-        """Spark weighs the batch after each message, a quarter of Java's work, unless there is no limit."""
+        """Lifts the limit for small messages: to keep to one, Java spends a quarter of its time weighing them."""
         watch, sizes = self._watch, []
         unread = [
             TopicPartition(watch.topic.name, p, watch.offsets[p]) for p, lag in self._lag().items() if lag
@@ -198,19 +192,19 @@ class Stream:
             self._consumer.unassign()
         self._session.conf.set(ARROW_BYTES, str(2**31 - 1) if sizes and max(sizes) < SMALL_BYTES else "32m")
 
-    def _await_broker(self) -> bool:
-        """False if told to stop while it is away."""
+    def _await_broker(self) -> Generator[Batch, None, bool]:
+        """Waits for the broker, and returns False if told to stop while it is away."""
         while not self._watch.check(now=True):
-            self._commit(Batch(lag=self._lag(), connected=False))
+            yield Batch(lag=self._lag(), connected=False)
             if self._pace.stop.wait(IDLE_SECONDS):
                 return False
         return True
 
-    def _beat(self, *, is_idle: bool) -> None:
-        """Keeps the caller's clocks running."""
+    def _beat(self, *, is_idle: bool) -> Batch:
+        """Returns an empty batch, which keeps the caller's clocks running."""
         connected = self._watch.check()
         bookmark = self._watch.bookmark() if is_idle and not self._pace.until_end else None
-        self._commit(Batch(bookmark=bookmark, lag=self._lag(), connected=connected))
+        return Batch(bookmark=bookmark, lag=self._lag(), connected=connected)
 
     def _look_up_ends(self) -> None:
         with suppress(KafkaException):  # the lag is only a report

@@ -7,8 +7,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal, cast
 
+from blotter.arguments import Inputs, Table
 from blotter.errors import DataError, UsageError
 from blotter.kafka.admin import ensure_topic
 from blotter.kafka.client import Topic, is_topic, read_properties
@@ -16,9 +17,6 @@ from blotter.kafka.sender import Sender
 from blotter.tools.produce.pacing import Messages, Pacer, numbered
 from blotter.tools.produce.plain_lines import plain_lines
 from blotter.wording import suggest
-
-if TYPE_CHECKING:  # importing it loads Arrow, which a file of plain lines does not need
-    from blotter.sources.files import PathOrFrame
 
 log = logging.getLogger("blotter")
 
@@ -28,7 +26,7 @@ MOST_THREADS = 64
 
 
 def produce(
-    inputs: "PathOrFrame | Sequence[PathOrFrame] | None",
+    inputs: Inputs | None,
     topic: str,
     *,
     rate: float | None = None,
@@ -95,7 +93,7 @@ def produce(
 
 
 def _read(
-    sources: "list[PathOrFrame]", key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
+    sources: list[Table], key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
 ) -> Iterator[Messages]:
     if any(map(is_topic, sources)):
         raise UsageError("produce sends to one topic, named last. To copy a topic, use `run` with -o.")
@@ -123,7 +121,7 @@ def _unparsed(path: str) -> Iterator[Messages]:
 
 
 def _parsed(
-    sources: "list[PathOrFrame]", key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
+    sources: list[Table], key: list[str], stop: threading.Event, *, follow: bool, as_json: bool
 ) -> Iterator[Messages]:
     from blotter.sources.files import expand
     from blotter.tools.produce import batches
@@ -139,9 +137,9 @@ def _parsed(
             yield from batches.from_growing(str(source), key, stop, as_json=as_json)
 
 
-def _listed(inputs: "PathOrFrame | Sequence[PathOrFrame] | None") -> "list[PathOrFrame]":
+def _listed(inputs: Inputs | None) -> list[Table]:
     is_several = isinstance(inputs, Sequence | Iterator) and not isinstance(inputs, str)
-    given = cast("Sequence[PathOrFrame | None]", inputs if is_several else [inputs])
+    given = cast("Sequence[Table | None]", inputs if is_several else [inputs])
     return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in given if each is not None]
 
 

@@ -4,4 +4,6 @@ from blotter.tools.synthetic.city import offense_block, offenses
 from blotter.tools.synthetic.columns import BLOCK
 from blotter.tools.synthetic.feeds import call_block, tick_block
 
-__all__ = ["BLOCK", "call_block", "offense_block", "offenses", "tick_block"]
+synthetic_offenses = offenses  # its name in the library
+
+__all__ = ["BLOCK", "call_block", "offense_block", "offenses", "synthetic_offenses", "tick_block"]

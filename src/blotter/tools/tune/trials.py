@@ -3,20 +3,19 @@
 import logging
 import tempfile
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from blotter import sql
 from blotter.errors import DataError
-from blotter.jobs.job import Job
 from blotter.kafka.client import Topic
 from blotter.ledger import Ledger
-from blotter.runner.monitor import BatchReport
-from blotter.runner.run import run
+from blotter.runner.options import Options
+from blotter.runner.prepared import Preparer
+from blotter.runner.report import BatchReport
+from blotter.runner.runner import start
 
 log = logging.getLogger("blotter")
 
@@ -63,15 +62,8 @@ class Trial:
         return sum(rows for rows, _ in self.batches) / sum(seconds for _, seconds in self.batches)
 
 
-def run_trial(
-    job: Job,
-    topic: Topic,
-    setting: Setting,
-    limit: float,
-    conf: Mapping[str, str],
-    options: Mapping[str, Any],
-) -> Trial:
-    """Until the topic ends or `limit` seconds have passed. The first batch, a cold one, is left out."""
+def run_trial(prepare: Preparer, topic: Topic, setting: Setting, limit: float, options: Options) -> Trial:
+    """Times a run until the topic ends or `limit` seconds have passed, leaving out the cold first batch."""
     reports: list[BatchReport] = []
     stop = threading.Event()
 
@@ -87,18 +79,17 @@ def run_trial(
     log.addFilter(quiet)  # each run would announce its plans, and warn that it was stopped
     try:
         with tempfile.TemporaryDirectory(dir=sql.temporary_folder()) as folder:
-            result = run(
-                job,
-                topic.url,
+            own = replace(
+                options,
                 store=Path(folder, "trial.duckdb"),
-                until_end=True,
                 max_batch=setting.max_batch,
-                conf={**conf, **setting.conf},
+                conf={**options.conf, **setting.conf},
                 stop=stop,
                 on_batch=on_batch,
-                on_rows=len,
-                **options,
             )
+            with start(topic.url, prepare, own) as run:
+                run.read()
+                result = run.account()
     finally:
         log.removeFilter(quiet)
     if not result.ledger.used:

@@ -5,21 +5,20 @@ import os
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
+from blotter.arguments import JobGiven, Place, Table
 from blotter.engines import open_engine
 from blotter.errors import DataError, UsageError
-from blotter.jobs.job import Job
 from blotter.jobs.job import seconds as in_seconds
-from blotter.kafka.client import Topic, is_topic, read_properties
+from blotter.kafka.client import Topic, is_topic
 from blotter.result import Result
-from blotter.runner.prepared import PreparedJob
-from blotter.sinks.destinations import Place
-from blotter.sources.files import Input
+from blotter.runner.options import Options
+from blotter.runner.prepared import Given, PreparedJob, prepare_job
 from blotter.sources.topic import open_consumer
 from blotter.sources.watch import TopicWatch
 from blotter.tools.broker import Broker
@@ -34,8 +33,8 @@ SPARKS_OWN_DEFAULT = 200
 
 
 def tune(
-    job: Place | Job,
-    input: Input,
+    job: JobGiven,
+    input: Table,
     *,
     max_batch: Sequence[int] = (),
     shuffle_partitions: Sequence[int] = (),
@@ -49,7 +48,7 @@ def tune(
     master: str | None = None,
     conf: Mapping[str, str] | None = None,
     kafka_config: Place | None = None,
-    lookup: Mapping[str, Input] | None = None,
+    lookup: Mapping[str, Table] | None = None,
 ) -> Result:
     """Drains a topic, or a file sent to a broker of its own, with each setting and a throwaway store.
 
@@ -59,12 +58,19 @@ def tune(
     conf, limit = dict(conf or {}), in_seconds(trial)
     _check(engine, conf, max_batch, shuffle_partitions, repeats, chart)
     sizes = executor_sizes(nodes, cores, memory)
-    with closing(open_engine(engine, master, conf)) as opened:
-        prepared = PreparedJob(job, lookup or {}, opened)
-    shared: dict[str, Any] = {"engine": engine, "master": master, "lookup": lookup or {}}
-    shared["kafka_config"] = kafka_config if is_topic(input) else None
-    with _as_topic(input, prepared.job, master) as topic:
-        count, partitions = _size_of(topic, shared["kafka_config"])
+    options = Options(
+        engine=engine, master=master, conf=conf, kafka_config=kafka_config if is_topic(input) else None
+    )
+
+    def prepare(given: Given) -> PreparedJob:
+        return replace(prepare_job(job, lookup or {}, given), outputs={})  # a trial writes to none of them
+
+    with closing(
+        open_engine(engine, master, conf)
+    ) as opened:  # a wrong job is refused before a broker starts
+        source = prepare(Given(opened, list, [], None, None)).mapping.source
+    with _as_topic(input, source.format, master) as topic:
+        count, partitions = _size_of(topic, options.properties)
         batch_sizes = (
             max_batch or [size for size in BATCH_SIZES[engine] if size <= count / 2] or [-(-count // 4)]
         )
@@ -76,11 +82,11 @@ def tune(
             )
         ]
         log.info("Warming up, then %d trials of about %gs at most.", repeats * len(settings), limit)
-        run_trial(prepared.job, topic, settings[0], 2 * limit, conf, shared)
+        run_trial(prepare, topic, settings[0], 2 * limit, options)
         trials: list[Trial] = []
         # In rounds, so that a slow spell of the machine falls on every setting alike.
         for number, setting in product(range(1, repeats + 1), settings):
-            trials.append(run_trial(prepared.job, topic, setting, limit, conf, shared))
+            trials.append(run_trial(prepare, topic, setting, limit, options))
             log.info("Round %d, %s: %s records a second", number, setting.options, f"{trials[-1].rate:,.0f}")
     measured = summarize(trials)
     recommended, notes = recommend(measured)
@@ -117,9 +123,9 @@ def _check(
 
 
 @contextmanager
-def _as_topic(given: Input, job: Job, master: str | None) -> Iterator[Topic]:
+def _as_topic(given: Table, format: str, master: str | None) -> Iterator[Topic]:
     if is_topic(given):
-        yield Topic.parse(given)
+        yield Topic.parse(str(given))
         return
     if master and not master.startswith("local"):
         raise UsageError("To tune on a cluster, give a topic that it can reach. `blotter produce` fills one.")
@@ -128,18 +134,14 @@ def _as_topic(given: Input, job: Job, master: str | None) -> Iterator[Topic]:
     log.info("Sending the input to a temporary Kafka broker.")
     with Broker(port) as broker:
         topic = Topic(broker.address, "tune")
-        as_ = (
-            "json" if job.source.format == "json" and str(given).lower().endswith((".csv", ".xlsx")) else None
-        )
+        as_ = "json" if format == "json" and str(given).lower().endswith((".csv", ".xlsx")) else None
         produce(given, topic.url, partitions=os.cpu_count(), as_=as_)
         yield topic
 
 
-def _size_of(topic: Topic, kafka_config: Place | None) -> tuple[int, int]:
-    """Its messages and its partitions."""
-    watch = TopicWatch(
-        topic, read_properties(Path(kafka_config) if kafka_config else None), None, accept_loss=False
-    )
+def _size_of(topic: Topic, properties: Mapping[str, str]) -> tuple[int, int]:
+    """Returns the number of a topic's messages, and of its partitions."""
+    watch = TopicWatch(topic, properties, None, accept_loss=False)
     with closing(open_consumer(topic, watch.properties)) as consumer:
         count = sum(watch.align(consumer).values()) - sum(watch.offsets.values())
     if not count:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from blotter.arguments import Place
 from blotter.crime.statistics import Floats
 from blotter.errors import UsageError
-from blotter.sinks.destinations import Place
 
 NAME_PROPERTIES = ("district", "precinct", "name")
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from blotter.arguments import Place
 from blotter.crime.statistics import Floats
 from blotter.errors import UsageError
-from blotter.sinks.destinations import Place
 from blotter.web.drawing.boundaries import Outline, names_of, read_outlines
 from blotter.web.drawing.sheets import Shading
 

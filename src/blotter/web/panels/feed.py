@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from blotter.ledger import Ledger
 from blotter.result import Result
-from blotter.runner.monitor import BatchReport
+from blotter.runner.report import BatchReport
 
 STALL_SECONDS = 15
 HISTORY_SECONDS, STEP_SECONDS = 180, 2

@@ -3,15 +3,15 @@
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import count
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blotter.arguments import OnRead
 from blotter.crime.demo import RECORDS, synthetic_layout
 from blotter.kafka.admin import ensure_topic
 from blotter.kafka.client import Topic
@@ -38,23 +38,28 @@ COLUMNS = [
 ]
 
 
-def live_demo(*, stop: threading.Event | None = None, **options: Any) -> Result:
-    """Sends a synthetic city's past and then its days as they pass, until `stop` is set.
-
-    The options are those of `serve`.
-    """
+def live_demo(
+    *,
+    port: int = 8000,
+    stop: threading.Event | None = None,
+    on_ready: Callable[[str], object] | None = None,
+    on_read: OnRead | None = None,
+) -> Result:
+    """Serves the dashboard of a synthetic city whose days pass as it is watched, until `stop` is set."""
     stop = stop or threading.Event()
     with socket.create_server((HOST, 0)) as probe:
-        port = probe.getsockname()[1]
+        broker_port = probe.getsockname()[1]
     log.info("Starting a Kafka broker.")
-    with Broker(port) as broker, ThreadPoolExecutor(1) as pool:
+    with Broker(broker_port) as broker, ThreadPoolExecutor(1) as pool:
         topic = Topic.parse(f"kafka://{broker.address}/offenses")
         ensure_topic(topic, {}, PARTITIONS)
         log.info("Sending made-up offenses to %s", topic.url)
         producer = pool.submit(_produce, topic, stop)
         producer.add_done_callback(lambda _: stop.set())
         try:
-            result = serve(topic.url, city=synthetic_layout(), stop=stop, **options)
+            result = serve(
+                topic.url, city=synthetic_layout(), port=port, stop=stop, on_ready=on_ready, on_read=on_read
+            )
         finally:
             stop.set()
         producer.result()

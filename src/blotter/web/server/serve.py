@@ -3,27 +3,28 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import uvicorn
 
-from blotter.crime.city_store import CityStore
+from blotter.arguments import Inputs, JobGiven, Names, OnRead, Place, Table
+from blotter.crime.city import CityOptions, open_city
 from blotter.crime.filters import Filters
-from blotter.crime.opening import CityOptions, open_offenses
+from blotter.crime.layouts.layout import Layout
 from blotter.errors import UsageError
-from blotter.jobs.job import Job, load_job, seconds
 from blotter.result import Result
-from blotter.runner.monitor import BatchReport
-from blotter.runner.options import RunOptions, sort_inputs
-from blotter.runner.publisher import Publisher
-from blotter.runner.run import run
-from blotter.sinks.destinations import Place
-from blotter.sources.files import Input, as_list
-from blotter.store.store import Store
+from blotter.runner.options import Options
+from blotter.runner.prepared import prepare_job
+from blotter.runner.report import BatchReport
+from blotter.runner.runner import start
+from blotter.runner.runs import Run
+from blotter.runner.stored import StoredRun
+from blotter.sources.files import as_list
 from blotter.web.drawing.maps import Basemap
 from blotter.web.panels.city import city_site
 from blotter.web.panels.feed import Feed
@@ -32,18 +33,18 @@ from blotter.web.panels.site import Site, query_of
 from blotter.web.server.guard import Access, Guard
 from blotter.web.server.routes import application
 from blotter.web.server.scheduler import Scheduler
-from blotter.web.snapshots import Snapshots
 from blotter.wording import listed
 
 log = logging.getLogger("blotter")
 
-CITY_ONLY = ("city", "codes", "from_", "to", "type", "district")
+CITY_ONLY = ("boundaries", "tiles", "city", "codes", "from_", "to", "type", "district")
 
 
 def serve(
-    inputs: Input | Sequence[Input],
+    inputs: Inputs,
     *,
-    job: Place | Job | None = None,
+    job: JobGiven | None = None,
+    lookup: Mapping[str, Table] | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
@@ -51,28 +52,48 @@ def serve(
     boundaries: Place | None = None,
     tiles: str | None = None,
     tiles_credit: str | None = None,
-    on_ready: Callable[[str], None] | None = None,
-    **options: Any,
+    on_ready: Callable[[str], object] | None = None,
+    city: Place | Layout | None = None,
+    codes: Table | None = None,
+    from_: str | date | None = None,
+    to: str | date | None = None,
+    type: Names = (),
+    district: Names = (),
+    store: Place | None = None,
+    until_end: bool = False,
+    trigger: str | float | None = None,
+    max_batch: int | None = None,
+    progress: Place | None = None,
+    metrics: int | str | None = None,
+    stop: threading.Event | None = None,
+    on_batch: Callable[[BatchReport], object] | None = None,
+    summary: Place | None = None,
+    rejects: Place | None = None,
+    max_rejects: str | int = "5%",
+    accept_loss: bool = False,
+    engine: str = "duckdb",
+    master: str | None = None,
+    conf: Mapping[str, str] | None = None,
+    kafka_config: Place | None = None,
+    on_read: OnRead | None = None,
 ) -> Result:
     """Serves a city's dashboard, or a job's, until the event `stop` is set. A topic is followed.
 
-    `on_ready` is given the address. The other options are those of `CityOptions`, or of `RunOptions` with
-    a job. The result has no tables, only the ledger.
+    `on_ready` is given the address. The result has no tables, only the ledger.
     """
-    given = {"boundaries": boundaries, "tiles": tiles} | {name: options.get(name) for name in CITY_ONLY}
-    if job is not None and (misplaced := [name for name, value in given.items() if value is not None]):
+    arguments = dict(locals())
+    if job is not None and (misplaced := [name for name in CITY_ONLY if arguments[name] not in (None, ())]):
         raise UsageError(
             f"--{misplaced[0].rstrip('_')} is for a city's dashboard, and --job asks for a job's."
         )
-    if job is None and "lookup" in options:
+    if job is None and lookup:
         raise UsageError("--lookup is for a job. Name one with --job, or give a city's codes with --codes.")
     access, basemap = Access(host, port, token, allow_host), Basemap.of(boundaries, tiles, tiles_credit)
-    options.setdefault("until_end", False)
     with access.listen() as listener:  # first, so that a port in use is reported before a long read
         server = _Server(listener, access, basemap, on_ready)
         if job is None:
-            return _serve_city(server, inputs, CityOptions(**options))
-        return _serve_job(server, job, inputs, options)
+            return _serve_city(server, inputs, CityOptions.among(arguments), boundaries)
+        return _serve_job(server, job, lookup or {}, inputs, Options.among(arguments))
 
 
 @dataclass(frozen=True)
@@ -80,12 +101,12 @@ class _Server:
     listener: socket.socket
     access: Access
     basemap: Basemap
-    on_ready: Callable[[str], None] | None
+    on_ready: Callable[[str], object] | None
 
     @contextmanager
     def showing(self, site: Site, filters: Filters | None = None) -> Iterator[None]:
-        board = Scheduler(site)
-        app = Guard(application(site, board), self.access, self.basemap.tile_origin)
+        scheduler = Scheduler(site)
+        app = Guard(application(site, scheduler), self.access, self.basemap.tile_origin)
         # No access log: an address may hold the token.
         config = uvicorn.Config(
             app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
@@ -94,7 +115,7 @@ class _Server:
         thread = threading.Thread(target=server.run, args=[[self.listener]], daemon=True)
         thread.start()
         try:
-            with board:
+            with scheduler:
                 log.info("The dashboard is ready at %s (Ctrl-C stops it)", url)
                 if self.on_ready:
                     self.on_ready(url)
@@ -104,59 +125,45 @@ class _Server:
             thread.join()
 
 
-def _serve_city(server: _Server, inputs: Input | Sequence[Input], options: CityOptions) -> Result:
-    paths, topics, stores = sort_inputs(inputs, until_end=options.until_end)
-    if options.until_end or not topics:
-        with open_offenses(inputs, options) as chosen:
-            city = replace(chosen, filters=Filters())
-            options.account_for(city.result({}), city.dataset.rejects)
-            site = city_site(city.layout.title, lambda: nullcontext(city), server.basemap)
-            with server.showing(site, chosen.filters):
-                options.stop.wait()
-            return Result({}, city.ledger)
-    if stores:
-        raise UsageError(f"{stores[0]} is a store. To add the topic to it, give it as --store {stores[0]}.")
-    feed, filters = Feed(topics[0].name, seconds(options.trigger or 0)), options.filters
-    options = replace(options, on_batch=_also(feed, options.on_batch))
-    with (
-        closing(options.open_engine()) as engine,
-        Store(Path(options.store) if options.store else None) as store,
-    ):
-        stream = CityStore(store, engine, options, paths, topics)
-        site = city_site(stream.mapping.layout.title, Snapshots(stream).open, server.basemap, feed)
-        with server.showing(site, filters):
-            stream.take_in()
-        return stream.publisher.result()
+def _serve_city(server: _Server, inputs: Inputs, options: CityOptions, boundaries: Place | None) -> Result:
+    with open_city(inputs, options, reads={"--boundaries": boundaries}) as city:
+        run, title = city.run, city.mapping.layout.title
+        if run.follows:
+            with server.showing(
+                city_site(title, city.offenses, server.basemap, _feed_of(run)), options.filters
+            ):
+                run.read()
+            return run.account()
+        run.read()
+        with city.offenses() as offenses:
+            filters, about = offenses.filtered(options.filters).filters, offenses.result({})
+        run.write(lambda _: about, about)
+        with server.showing(city_site(title, city.offenses, server.basemap), filters):
+            options.run.stop.wait()
+        return run.account()
 
 
 def _serve_job(
-    server: _Server, named: Place | Job, inputs: Input | Sequence[Input], options: dict[str, Any]
+    server: _Server, job: JobGiven, lookup: Mapping[str, Table], inputs: Inputs, options: Options
 ) -> Result:
-    job, title = (named, "Job") if isinstance(named, Job) else (load_job(named), Path(named).stem)
-    settings = RunOptions(**options)
-    _, topics, _ = sort_inputs(inputs, until_end=settings.until_end)
-    sources = listed(
-        (Path(each).name if isinstance(each, str | Path) else "a table" for each in as_list(inputs)), 3
-    )
-    about = f"{job.description.rstrip('.') or 'Results'}. From {sources}."
-    if settings.until_end or not topics:
-        result = run(job, inputs, **options)
-        with server.showing(finished_site(title, about, result)):
-            settings.stop.wait()
-        return replace(result, tables={})
-    feed = Feed(topics[0].name, seconds(settings.trigger or job.trigger or 0))
-
-    def beside(store: Store, publisher: Publisher) -> AbstractContextManager[None]:
-        return server.showing(running_site(title, about, store, publisher, feed))
-
-    options |= {"on_batch": _also(feed, settings.on_batch), "beside": beside}
-    return replace(run(job, inputs, **options), tables={})
+    title = "Job" if isinstance(job, Mapping) else Path(job).stem
+    sources = listed((Path(each).name if isinstance(each, str) else "a table" for each in as_list(inputs)), 3)
+    with start(inputs, partial(prepare_job, job, lookup), options) as run:
+        about = f"{run.job.description.rstrip('.') or 'Results'}. From {sources}."
+        if isinstance(run, StoredRun) and run.follows:
+            with server.showing(running_site(title, about, run, _feed_of(run))):
+                run.read()
+            return run.account()
+        result = run.read_tables(collecting=run.result_names())
+    with server.showing(finished_site(title, about, result)):
+        options.stop.wait()
+    return replace(result, tables={})
 
 
-def _also(feed: Feed, on_batch: Callable[[BatchReport], None] | None) -> Callable[[BatchReport], None]:
-    def record(report: BatchReport) -> None:
-        feed.record(report)
-        if on_batch:
-            on_batch(report)
-
-    return record
+def _feed_of(run: Run) -> Feed:
+    """Returns the health of a run that follows a topic, and makes the run fit to be read as it goes."""
+    assert isinstance(run, StoredRun)
+    feed = Feed(run.setup.inputs.topics[0].name, run.trigger)
+    run.monitor.listeners.insert(0, feed.record)
+    run.loop.replaces_at_once = True
+    return feed

@@ -63,7 +63,7 @@ def windowed(expressions: Expressions, node: Node, columns: Sequence[Value]) -> 
 
 
 def _sorted_list(distinct: str, item: Value, keys: list[Value], orders: Sequence[Node]) -> str:
-    """In place of Spark's listagg, which breaks its optimizer beside two DISTINCT aggregates (4.3)."""
+    """Builds a sorted list. Spark's own listagg breaks its optimizer beside two DISTINCT aggregates (4.3)."""
     fields = "".join(f", {key.sql} AS k{index}" for index, key in enumerate(keys))
     branches = ""
     for index, order in enumerate(orders):

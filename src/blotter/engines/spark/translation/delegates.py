@@ -26,7 +26,10 @@ class Delegate:
 
 
 def delegated(template: str, arguments: Sequence[Value], result: str) -> tuple[Delegate, Value]:
-    """`template` is DuckDB's SQL, with a {} for each argument. Constants go into it, and are not sent."""
+    """Has DuckDB compute a value on the executors.
+
+    `template` is DuckDB's SQL, with a {} for each argument. Constants go into it, and are not sent.
+    """
     sent = [each for each in arguments if each.duckdb is None]
     if "INTERVAL" in (result, *(each.type for each in sent)):
         name = template.partition("(")[0].strip('"')

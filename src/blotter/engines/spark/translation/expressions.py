@@ -45,7 +45,7 @@ def function_name(node: Node) -> str:
 
 
 class Expressions:
-    """It notes what one query's translation has used."""
+    """Translates the expressions of one query, and notes the rules and delegates that they use."""
 
     def __init__(self) -> None:
         self.delegates: list[Delegate] = []
@@ -86,7 +86,7 @@ class Expressions:
         return [self.value(node, columns) for node in nodes]
 
     def order(self, orders: Sequence[Node], columns: Sequence[Value]) -> str:
-        """The whole clause, or nothing."""
+        """Returns an ORDER BY clause, or no text if there is nothing to order by."""
         terms = (
             f"{self.value(each['expression'], columns).sql} "
             f"{'DESC' if each['type'] == 'DESCENDING' else 'ASC'} {each['null_order'].replace('_', ' ')}"
@@ -132,7 +132,10 @@ class Expressions:
         return value
 
     def _strict(self, template: str, arguments: list[Value], result: str, complaint: str) -> Value:
-        """Spark calls a delegate even for rows that a CASE guards, so the failure is raised outside it."""
+        """Translates a conversion that can fail.
+
+        Spark calls a delegate even for rows that a CASE guards, so the failure is raised outside it.
+        """
         tried = self._delegate(f"TRY({template})", arguments, result).sql
         given = " AND ".join(f"{each.sql} IS NOT NULL" for each in arguments)
         failure = f"raise_error('The value ' || CAST({arguments[0].sql} AS STRING) || ' {complaint}.')"

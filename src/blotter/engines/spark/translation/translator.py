@@ -27,12 +27,15 @@ class Translated:
 
 class Translator:
     def __init__(self, schemas: Mapping[str, pa.Schema], views: Mapping[str, str] | None = None) -> None:
-        """`views` gives each table's name on Spark, where its columns are f0, f1 and so on."""
+        """Takes the tables that queries may read.
+
+        `views` gives each table's name on Spark, where its columns are f0, f1 and so on.
+        """
         self._schemas = schemas
         self._views = {name.lower(): (views or {}).get(name, name) for name in schemas}
 
     def translate(self, title: str, query: str, views: Mapping[str, str]) -> Translated:
-        """`views` are named queries that it may read."""
+        """Returns a query in Spark's SQL. `views` are named queries that it may read."""
         with sql.session(sql.scratch_database()) as connection:
             for name, schema in self._schemas.items():
                 connection.register("_shape", schema.empty_table())

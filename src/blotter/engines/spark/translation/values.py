@@ -24,7 +24,7 @@ DAY_MICROSECONDS = 86_400_000_000
 
 
 class Refused(Exception):
-    """Its text completes "The query uses …"."""
+    """Something that has no proven translation. Its text completes "The query uses …"."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,10 @@ class Value:
         return self.spark
 
     def is_a(self, kind: str) -> bool:
-        """`kind` is a word of the signatures in functions.toml, or a constant in quotes."""
+        """Whether the value is of a kind.
+
+        `kind` is a word of the signatures in functions.toml, or a constant in quotes.
+        """
         is_exact = self.type in (*INTEGERS, "HUGEINT") or self.type.startswith("DECIMAL")
         kinds = {
             "any": self.type != "INTERVAL",

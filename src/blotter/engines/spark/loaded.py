@@ -21,6 +21,7 @@ from blotter.engines.spark.translation import Delegate, Translator
 from blotter.errors import UsageError
 from blotter.formats.parser import RecordMapping
 from blotter.ledger import REJECTS, Ledger
+from blotter.store.versions import NOT_BLANK
 
 ROW = "_row"  # the file's number, then the record's
 RECORD_BITS = 40
@@ -43,9 +44,9 @@ class SparkSnapshot:
         schema = _by_position(pa.schema(map(mapping.schema.field, needed)))
         task = partial(_parse, mapping, needed)
         rows = self._cache(share_out(session, pieces, task, schema.append(pa.field(ROW, pa.int64()))))
-        receipts = open_reports(rows.where(F.col(REPORT).isNotNull()).select(REPORT).toArrow())
-        self.ledger = sum((ledger for ledger, _ in receipts), Ledger())
-        self._rejects = pa.concat_tables([REJECTS.empty_table(), *(rejects for _, rejects in receipts)])
+        reports = open_reports(rows.where(F.col(REPORT).isNotNull()).select(REPORT).toArrow())
+        self.ledger = sum((ledger for ledger, _ in reports), Ledger())
+        self._rejects = pa.concat_tables([REJECTS.empty_table(), *(rejects for _, rejects in reports)])
         events = rows.where(F.col(ROW).isNotNull())
         if mapping.key:
             events = self._latest(events, [schema.names[needed.index(name)] for name in mapping.key])
@@ -89,10 +90,12 @@ class SparkSnapshot:
         return frame
 
     def _latest(self, events: DataFrame, key: list[str]) -> DataFrame:
-        """Repeats are rare, so hashes find the candidates and only those are compared."""
+        """Leaves out replaced records. Repeats are rare, so hashes find the candidates and only those are compared."""
         keyed = events.select(*key, ROW, F.xxhash64(*key).alias("hash")).dropna(subset=key)
         repeated = keyed.groupBy("hash").count().where("count > 1")
         versions = keyed.join(repeated.hint("shuffle_hash"), "hash", "semi")
+        for name in key:
+            versions = versions.where(F.col(name).cast("string").rlike(NOT_BLANK))
         ranked = versions.select(ROW, F.max(ROW).over(Window.partitionBy(*key)).alias("last"))
         replaced = self._cache(ranked.where(f"{ROW} < last").select(ROW))
         count = replaced.count()
@@ -126,6 +129,6 @@ def _parse(mapping: RecordMapping, needed: list[str], pieces: Iterator[Piece]) -
 
 
 def _by_position(schema: pa.Schema) -> pa.Schema:
-    """Users' names never reach Spark, which has its own rules for them. Nor does it know dictionaries."""
+    """Returns a schema for Spark, which has its own rules for names and knows no dictionaries."""
     kinds = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types)
     return pa.schema((f"f{index}", kind) for index, kind in enumerate(kinds))

@@ -1,4 +1,4 @@
-"""Records that the embedded engine can query: files read into memory, or what a store keeps."""
+"""Files read into memory, for the embedded engine to query."""
 
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -10,9 +10,9 @@ import pyarrow as pa
 from blotter import sql
 from blotter.formats.parser import Parsed, RecordMapping
 from blotter.ledger import REJECTS, Ledger
-from blotter.store.store import Store
 from blotter.store.versions import superseded
 
+ROW = "_offset"  # numbers the records; no field may have this name
 HELD_BYTES = 1200 << 20  # past this, rows move to a temporary file
 
 
@@ -35,7 +35,7 @@ class LoadedFiles:
         for parsed in batches:
             events = parsed.events.select(needed)
             if mapping.key:
-                events = events.append_column("_row", pa.array(self.ledger.used + np.arange(len(events))))
+                events = events.append_column(ROW, pa.array(self.ledger.used + np.arange(len(events))))
             if size > HELD_BYTES:
                 self._spill()
                 size = 0
@@ -46,20 +46,20 @@ class LoadedFiles:
         if not self._held["_events"]:
             self._held["_events"].append(mapping.schema.empty_table())
         elif mapping.key:
-            losers = superseded(self._connect(), "_events", mapping.key, "_row", ["_row"])
+            losers = superseded(self._connect(), "_events", mapping.key, ROW, [ROW])
             self._replaced = losers if len(losers) else None
             self.ledger = self.ledger.replacing(len(losers))
             if not self._has_spilled:  # a key that no query reads has done its work
-                self._held["_events"] = [
-                    rows.select([*self._columns, "_row"]) for rows in self._held["_events"]
-                ]
+                self._held["_events"] = [rows.select([*self._columns, ROW]) for rows in self._held["_events"]]
                 pa.default_memory_pool().release_unused()
 
     def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
-        return _answer(self._connect(), query, views or {})
+        with self._connect() as connection:
+            _define(connection, views or {})
+            return sql.with_whole_numbers(sql.fetch(connection, query))
 
     def rejects(self) -> pa.Table:
-        return self.query("FROM _rejects")
+        return self.query("FROM _rejects") if self._has_spilled else pa.concat_tables(self._held["_rejects"])
 
     def _connect(self) -> sql.Connection:
         connection = sql.session(self._database)
@@ -72,7 +72,7 @@ class LoadedFiles:
         own["events"] = f"SELECT {', '.join(map(sql.identifier, self._columns))} FROM _events"
         if self._replaced is not None:
             connection.register("_replaced", self._replaced)
-            own["events"] += " ANTI JOIN _replaced USING (_row)"
+            own["events"] += f" ANTI JOIN _replaced USING ({ROW})"
         _define(connection, own)
         return connection
 
@@ -87,29 +87,6 @@ class LoadedFiles:
             (rows.insert_into if self._has_spilled else rows.create)(f"_spilled{name}")
             tables.clear()
         self._has_spilled = True
-
-
-class StoredRecords:
-    """Any thread may query it, while another takes more records in."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-
-    @property
-    def ledger(self) -> Ledger:
-        return self.store.progress.ledger
-
-    def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
-        return _answer(self.store.reader(), query, views or {})
-
-    def rejects(self) -> pa.Table:
-        return self.query("FROM _rejects")
-
-
-def _answer(connection: sql.Connection, query: str, views: Mapping[str, str]) -> pa.Table:
-    with connection:
-        _define(connection, views)
-        return sql.with_whole_numbers(sql.fetch(connection, query))
 
 
 def _define(connection: sql.Connection, views: Mapping[str, str]) -> None:

@@ -1,0 +1,57 @@
+"""The records that a store keeps of one source."""
+
+import pyarrow as pa
+
+from blotter import sql
+from blotter.jobs.source import POSITION
+from blotter.store.definition import StoredSource
+from blotter.store.schema import field_column, records_table
+from blotter.store.versions import superseded
+
+
+class KeptRecords:
+    """A source's table in the store. A batch only appends; replaced records are removed before a read."""
+
+    def __init__(self, name: str, source: StoredSource) -> None:
+        self._name = name
+        self._table = records_table(source.number)
+        self._fields = source.kept or []
+        self._key = source.key
+        self._named = ", ".join(f"{self.column(each)} AS {sql.identifier(each)}" for each in self._fields)
+
+    @staticmethod
+    def column(field: str) -> str:
+        return sql.identifier(field_column(field))
+
+    @property
+    def versions(self) -> str:
+        """A subquery for each record with its position, its `_commit` and its `_row`, replaced or not."""
+        return (
+            f"(SELECT {self._named}, {', '.join(POSITION.names)}, _commit, rowid AS _row FROM {self._table})"
+        )
+
+    def create(self, connection: sql.Connection, schema: pa.Schema) -> None:
+        fields = (schema.field(name).with_name(field_column(name)) for name in self._fields)
+        columns = pa.schema([*fields, *POSITION, pa.field("_commit", pa.int64())])
+        connection.from_arrow(columns.empty_table()).create(self._table)
+
+    def show(self, connection: sql.Connection, condition: str = "true") -> None:
+        """Lets a connection's queries read the records under the source's name."""
+        records = f"SELECT {self._named} FROM {self._table} AS _kept WHERE {condition}"
+        connection.execute(f"CREATE OR REPLACE TEMP VIEW {sql.identifier(self._name)} AS {records}")
+
+    def add(self, connection: sql.Connection, records: pa.Table, commit: int) -> None:
+        connection.from_arrow(records).project(f"*, {commit}").insert_into(self._table)
+
+    def remove_replaced(self, connection: sql.Connection, since_commit: int) -> int:
+        """Removes the records that have a later version, and returns their number."""
+        key, order = list(map(field_column, self._key)), [*POSITION.names, "_commit"]
+        fresh = f"_commit > {since_commit}" if since_commit else None
+        if not (replaced := superseded(connection, self._table, key, "rowid", order, fresh)):
+            return 0
+        connection.register("_replaced", replaced.rename_columns(["place"]))
+        return self.remove(connection, "rowid IN (FROM _replaced)")
+
+    def remove(self, connection: sql.Connection, condition: str) -> int:
+        [(count,)] = connection.execute(f"DELETE FROM {self._table} WHERE {condition}").fetchall()
+        return int(count)

@@ -1,0 +1,48 @@
+"""Read-only views of records, which every analysis, page and query reads."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import pyarrow as pa
+
+from blotter import sql
+from blotter.ledger import Ledger
+from blotter.store.progress import Progress
+
+
+class Snapshot(Protocol):
+    """Records as the table `events`, beside the lookups, with replaced ones left out."""
+
+    @property
+    def ledger(self) -> Ledger: ...
+
+    def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
+        """Runs a query in DuckDB's dialect. `views` are named queries that it, and later views, may read.
+
+        On any engine, a query that fails on the data raises `duckdb.Error`.
+        """
+
+    def rejects(self) -> pa.Table: ...
+
+
+class StoreSnapshot:
+    """A store as of one commit, so that the answers to several questions agree. For one thread."""
+
+    def __init__(self, connection: sql.Connection, progress: Progress) -> None:
+        self.connection = connection
+        self._views: dict[str, str] = {}
+        self.progress = progress
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.progress.ledger
+
+    def query(self, query: str, views: Mapping[str, str] | None = None) -> pa.Table:
+        for name, definition in (views or {}).items():
+            if self._views.get(name) != definition:
+                self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS {definition}")
+                self._views[name] = definition
+        return sql.with_whole_numbers(sql.fetch(self.connection, query))
+
+    def rejects(self) -> pa.Table:
+        return self.query("FROM _rejects")
