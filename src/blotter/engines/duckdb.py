@@ -1,7 +1,7 @@
 """The embedded engine: Arrow parses and DuckDB reduces, in this process."""
 
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -15,7 +15,7 @@ from blotter.engines.loaded import LoadedFiles
 from blotter.engines.reducer import Reducer
 from blotter.errors import QueryError
 from blotter.formats.file import File
-from blotter.formats.parser import Parser, RecordMapping
+from blotter.formats.parser import Parsed, Parser, RecordMapping
 from blotter.sinks.destinations import local_path
 from blotter.sources.files import Input, expand
 from blotter.sources.interface import Pace, Reader
@@ -24,6 +24,7 @@ from blotter.store.batch import Batch
 from blotter.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from blotter.sources.topic import Fetched
     from blotter.sources.watch import TopicWatch
 
 
@@ -67,27 +68,34 @@ class _Reader:
 
         parser, reached = Parser(self._mapping, watch.topic.name), dict(watch.offsets)
         fetches = fetch_batches(watch, pace, with_times=bool(self._mapping.key))
-        with closing(fetches), ThreadPoolExecutor(1) as fetcher:
-            fetched = next(fetches, None)
-            while fetched:
-                # While behind, the next batch is fetched as this one is reduced and committed. Once caught
-                # up, fetching early would only make messages wait.
-                ahead = None if fetched.caught_up else fetcher.submit(next, fetches, None)
-                started, bookmark = time.perf_counter(), fetched.bookmark
+
+        def fetch() -> "tuple[Fetched, Callable[[], Parsed | None]] | None":
+            """Returns the next batch and its parsing, which starts at once unless the stream has caught up."""
+            if not (fetched := next(fetches, None)):
+                return None
+
+            def parse() -> Parsed | None:
+                return parser.parse(fetched.records) if fetched.records else None
+
+            # Without its raw records, which can then go as soon as they are parsed.
+            return replace(fetched, records=None), parse if fetched.caught_up else parsing.submit(
+                parse
+            ).result
+
+        with closing(fetches), ThreadPoolExecutor(1) as parsing, ThreadPoolExecutor(1) as fetching:
+            current = fetch()
+            while current:
+                # While behind, the next batch is fetched and parsed as this one is reduced and committed. Once
+                # caught up, fetching early would only make messages wait.
+                (fetched, parse), started = current, time.perf_counter()
+                ahead = fetch if fetched.caught_up else fetching.submit(fetch).result
+                bookmark = fetched.bookmark
                 try:
-                    batch = (
-                        self._reducer.reduce(parser.parse(fetched.records)) if fetched.records else Batch()
-                    )
+                    batch = self._reducer.reduce(parsed) if (parsed := parse()) else Batch()
                 except QueryError as error:
                     assert bookmark
                     raise error.on_offsets(bookmark.starts | reached, bookmark.offsets) from error
-                yield replace(
-                    batch,
-                    bookmark=bookmark,
-                    lag=fetched.lag,
-                    connected=fetched.connected,
-                    is_last=fetched.is_last,
-                    seconds=time.perf_counter() - started,
-                )
+                batch = replace(batch, bookmark=bookmark, lag=fetched.lag, connected=fetched.connected)
+                yield replace(batch, is_last=fetched.is_last, seconds=time.perf_counter() - started)
                 reached = bookmark.offsets if bookmark else reached
-                fetched = ahead.result() if ahead else next(fetches, None)
+                current = ahead()

@@ -49,7 +49,8 @@ class JsonSplitter:
         columns, has_gap = {}, np.ones(len(text), bool)
         if len(wanted) <= MOST_LOOKUPS and not self._expects_gaps:
             columns = self._look_up(text, wanted)
-            has_gap = np.logical_or.reduce([mask(column.is_null()) for column in columns.values()])
+            gaps = (mask(column.is_null()) for column in columns.values() if column.null_count)
+            has_gap = np.logical_or.reduce([~has_gap, *gaps])
             has_gap |= ~_is_object(text) if any(names[0].isdecimal() for names in wanted.values()) else False
             if not has_gap.any():
                 self._expects_faults = False
@@ -170,10 +171,14 @@ def _restore_digits(
 def _maybe_fractional(column: pa.Array) -> Numbers:
     """Lists the rows whose value is spelled as a fractional number, an array or an object."""
     data, bounds = byte_view(column)
-    if not ((data == ord(".")) | (data == ord("e"))).any():
+    if not len(data):
         return np.empty(0, np.int64)
     first = data.take(bounds[:-1], mode="clip")
     rows = np.flatnonzero((first <= ord("9")) | (first | 32 == ord("{")))  # [ is { less 32
+    # Most values that start with a digit are codes, which end in a letter or are all digits.
+    last, is_nested = data.take(bounds[1:][rows] - 1, mode="clip"), first[rows] > ord("9")
+    rows = rows[is_nested | (last <= ord("9"))]
+    rows = rows[~mask(pc.ascii_is_decimal(column.take(rows)))]
     matching: Numbers = rows[
         mask(pc.match_substring_regex(column.take(rows), rf"^[\[{{]|^(?:{FRACTIONAL})$"))
     ]

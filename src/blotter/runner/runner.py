@@ -13,7 +13,6 @@ from blotter.runner.options import Options
 from blotter.runner.prepared import Given, Preparer
 from blotter.runner.runs import Run
 from blotter.runner.setup import Setup
-from blotter.runner.stored import StoredRun
 from blotter.runner.unstored import UnstoredRun
 from blotter.sources.files import Input
 from blotter.store.store import Store
@@ -48,6 +47,8 @@ def start(
         setup.claim_places(files(), reads or {}, writes or {})
         monitor = stack.enter_context(closing(Monitor(options)))
         if given.store or given.topics:
+            from blotter.runner.stored import StoredRun  # a small run over files is spared its imports
+
             yield StoredRun(setup, monitor, store or open_store(given.store))
         else:
             yield UnstoredRun(setup, monitor)

@@ -88,6 +88,7 @@ def fetch_batches(watch: TopicWatch, pace: Pace, *, with_times: bool) -> Generat
                 return
             if records and fetcher.caught_up and not pace.until_end:
                 due = max(started, fetcher.first_arrival) + pace.trigger
+            del records  # or they would stay in memory during the next fetch
 
 
 def sample_messages(topic: Topic, properties: Mapping[str, str], count: int = 1000) -> pa.Array:
