@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,7 +59,11 @@ class DuckDBEngine:
 class _Reader:
     def __init__(self, spec: BatchSpec) -> None:
         self._mapping = spec.mapping
-        self._reducer = Reducer(spec)
+        self._spec = spec
+
+    @cached_property
+    def _reducer(self) -> Reducer:
+        return Reducer(self._spec)  # it opens a database, which a run that reads nothing can do without
 
     def read_file(self, file: File, number: int, time: int, on_bytes: OnBytes | None) -> Iterator[Batch]:
         return map(self._reducer.reduce, read_files([file], self._mapping, on_bytes, first=number, time=time))

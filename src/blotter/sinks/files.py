@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,20 +38,27 @@ def write_file(table: pa.Table, path: Path, writer: str | None = None) -> None:
         write_table(table, file, path.suffix[1:].lower())
 
 
-def write_table(table: pa.Table, file: IO[bytes], format: str) -> None:
+def write_table(table: pa.Table | pa.RecordBatchReader, file: IO[bytes], format: str) -> None:
+    """Writes a table, or one that comes in pieces, which most formats then never hold whole."""
+    is_whole = isinstance(table, pa.Table)
+    pieces = [table] if is_whole else chain([table.schema.empty_table()], map(pa.table, table))
     if format == "parquet":
         import pyarrow.parquet
 
-        pyarrow.parquet.write_table(_without_intervals(table), file)
+        schema = _without_intervals(table.schema.empty_table()).schema
+        with pyarrow.parquet.ParquetWriter(file, schema) as parquet:
+            for piece in filter(len, pieces):
+                parquet.write_table(_without_intervals(piece))
     elif format == "xlsx":
         from blotter.sinks.xlsx import write_sheet
 
-        write_sheet(table, file)
+        write_sheet(pa.concat_tables(pieces), file)
     elif format == "geojson":
-        write_features(table, file)
+        write_features(pa.concat_tables(pieces), file)
     else:
-        writer = RowWriter(lambda piece: file.write(piece.encode()), format)
-        writer.add(table)
+        writer = RowWriter(lambda text: file.write(text.encode()), format)
+        for piece in pieces:
+            writer.add(piece)
         writer.close()
 
 

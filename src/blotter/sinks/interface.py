@@ -18,7 +18,7 @@ class Changes:
     """The rows of a result that are new or changed, and the keys of those that have left it."""
 
     key: RowKey
-    rows: pa.Table
+    rows: pa.Table  # a sink that takes a whole result may be given a reader of it instead
     keys: pa.Array = field(default_factory=lambda: NO_KEYS)  # of the rows, for a sink that is keyed
     deleted: pa.Array = field(default_factory=lambda: NO_KEYS)
     drafts: list[str] = field(default_factory=list)  # more rows, which executors wrote in the sink's folder

@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import partial, reduce
+from operator import and_
 from typing import Any
 
 import duckdb
@@ -94,10 +95,10 @@ class SparkSnapshot:
         keyed = events.select(*key, ROW, F.xxhash64(*key).alias("hash")).dropna(subset=key)
         repeated = keyed.groupBy("hash").count().where("count > 1")
         versions = keyed.join(repeated.hint("shuffle_hash"), "hash", "semi")
-        for name in key:
-            versions = versions.where(F.col(name).cast("string").rlike(NOT_BLANK))
-        ranked = versions.select(ROW, F.max(ROW).over(Window.partitionBy(*key)).alias("last"))
-        replaced = self._cache(ranked.where(f"{ROW} < last").select(ROW))
+        filled = reduce(and_, (F.col(name).cast("string").rlike(NOT_BLANK) for name in key))
+        is_replaced = F.when(F.col(ROW) < F.max(ROW).over(Window.partitionBy(*key)), filled)
+        # As one expression, so that Spark does not move the pattern down to where it would test every record.
+        replaced = self._cache(versions.select(ROW, is_replaced.alias("gone")).where("gone").select(ROW))
         count = replaced.count()
         self.ledger = self.ledger.replacing(count)
         if not count:

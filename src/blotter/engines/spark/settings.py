@@ -18,6 +18,7 @@ FIXED = {
 APPLICATION_DEFAULTS = {
     "spark.ui.enabled": "false",
     "spark.locality.wait": "0",
+    "spark.sql.codegen.cache.maxEntries": "1000",  # one analysis outgrows the usual 100, and would compile anew
     "spark.sql.artifact.isolation.enabled": "false",  # or each run would start Python workers of its own
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|jaas|keystore",
     "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",

@@ -11,6 +11,7 @@ from blotter.runner.outputs.output import Output, RememberedOutput
 from blotter.sinks.files import write_json
 from blotter.sinks.interface import Changes, Sink
 from blotter.sinks.keys import RowKey
+from blotter.sinks.text import CHUNK_ROWS
 from blotter.store.store import Store
 
 REJECT_KEY = RowKey("rejects", ["source", "line", "partition", "offset"])
@@ -51,12 +52,13 @@ class RejectsOutput(RememberedOutput):
         return self.store.progress.ledger.rejected
 
     def commit(self) -> None:
-        first = 0 if self.sink.takes_whole else self.progress.rejects
-        changes = Changes(REJECT_KEY, rows := self.store.rejects(first))
-        if self.sink.is_keyed:
-            earlier = sql.fetch(self.store.connection, EARLIER_LINES.format(first))
+        store, first = self.store, self.progress.rejects
+        if self.sink.takes_whole:  # in pieces, since there may be millions
+            changes = Changes(REJECT_KEY, store.connection.sql("FROM _rejects").to_arrow_reader(CHUNK_ROWS))
+        else:
+            rows, earlier = store.rejects(first), sql.fetch(store.connection, EARLIER_LINES.format(first))
             both = pa.concat_tables([earlier, rows.select(earlier.column_names)])
-            changes = replace(changes, keys=REJECT_KEY.spell(both)[len(earlier) :])
-        self.sink.stage(changes, self.store.progress.commits)
+            changes = Changes(REJECT_KEY, rows, REJECT_KEY.spell(both)[len(earlier) :])
+        self.sink.stage(changes, store.progress.commits)
         self.sink.commit()
-        self.note(replace(self.progress, rejects=first + len(rows)))
+        self.note(replace(self.progress, rejects=store.progress.ledger.rejected))
