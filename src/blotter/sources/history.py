@@ -85,17 +85,10 @@ class FileHistory:
         """Returns the entries that a file starts with, longest first, each with its size."""
         found = [(self._entries[each], each.stem_bytes) for each in beginnings(file, self._entries)]
         # Format 1 kept no sizes, so its files are looked for line by line, and only under their own names.
-        unsized = [
-            entry
-            for entry in self._entries.values()
-            if entry.name == file.name and not entry.fingerprint.stem
-        ]
-        if (
-            not found
-            and unsized
-            and (size := size_of_beginning(file, {entry.fingerprint.digest for entry in unsized}))
-        ):
-            found = [(unsized[-1], size)]
+        entries = self._entries.items()
+        unsized = {each.digest: entry for each, entry in entries if entry.name == file.name and not each.stem}
+        if unsized and not found and (size := size_of_beginning(file, unsized)):
+            found = [([*unsized.values()][-1], size)]
         return [(entry, size) for entry, size in found if self._is_latest(entry, file)]
 
     def _is_earlier_version(self, file: File, found: Fingerprint) -> bool:
