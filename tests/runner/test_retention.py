@@ -59,6 +59,23 @@ def test_a_partition_with_a_backlog_holds_the_horizon(topic, max_batch, follows)
     assert (len(shown), run.result().ledger.used) == (60, 60)
 
 
+@pytest.mark.parametrize(("kind", "blank"), [("integer", None), ("text", " ")])
+def test_a_forgotten_row_with_a_blank_key_is_not_overwritten_by_a_later_one(topic, tmp_path, kind, blank):
+    job, copy = job_of("SELECT id, seen FROM events", key=["id"]), {}
+    job["source"]["fields"] = FIELDS | {"id": kind}
+
+    def on_changes(upserted, deleted):
+        assert not len(deleted)
+        copy.update({repr([row[name] for name in deleted.column_names]): row for row in upserted.to_pylist()})
+
+    for day in (1, 5, 9):
+        send(topic, [{"id": key, "seen": f"2024-03-0{day}"} for key in (blank, blank, day)])
+        blotter.run(
+            job, topic, store=tmp_path / "store", output=f"{topic}-out", on_changes=on_changes, until_end=True
+        )
+    assert len(latest(f"{topic}-out")) == len(copy) == 9
+
+
 @pytest.mark.parametrize("max_batch", [1, 1000])
 def test_a_key_that_moves_to_a_later_window_counts_once_at_any_batch_size(topic, max_batch):
     send(topic, [{"id": 1, "seen": day} for day in ("2024-03-01", "2024-03-05", "2024-03-09")])

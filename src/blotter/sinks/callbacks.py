@@ -29,8 +29,8 @@ class ChangesCallback(Sink):
 
     def send(self, changes: Changes) -> None:
         key, rows = changes.key, changes.rows
-        keys, copies = key.parse(changes.keys, rows.schema)
-        deleted, deleted_copies = key.parse(changes.deleted, rows.schema)
+        keys, copies = key.widened().parse(changes.keys, rows.schema)
+        deleted, deleted_copies = key.widened().parse(changes.deleted, rows.schema)
         if key.is_position:
             deleted = deleted.rename_columns(
                 [unused(f"_{name}", rows.column_names) for name in keys.column_names]
@@ -41,7 +41,12 @@ class ChangesCallback(Sink):
         numbered, numbered_deleted = (
             pc.greater(each, int(key.columns is not None)) for each in (copies, deleted_copies)
         )
-        self._call(rows.filter(pc.invert(numbered)), _chosen(deleted, pc.invert(numbered_deleted)))
+        plain = deleted
+        if key.window:
+            numbered = pc.or_(numbered, keys[key.window].combine_chunks().is_valid())
+            numbered_deleted = pc.or_(numbered_deleted, deleted[key.window].combine_chunks().is_valid())
+            plain = deleted.drop_columns(key.window)
+        self._call(rows.filter(pc.invert(numbered)), _chosen(plain, pc.invert(numbered_deleted)))
         name = copy_column(rows.column_names)
         self._call(
             rows.append_column(name, copies).filter(numbered),

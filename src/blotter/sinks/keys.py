@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pyarrow as pa
@@ -32,10 +32,15 @@ class RowKey:
     columns: list[str] | None  # None for the whole row; none at all where there is one row at most
     is_declared: bool = False  # by the user, who must then hear if it is not unique
     is_position: bool = False  # of the row's record, which the row does not show
+    window: str | None = None  # under a retention, the column that is added to a blank key
 
     @classmethod
     def by_position(cls, result: str) -> Self:
         return cls(result, POSITION_KEY.names, is_position=True)
+
+    def widened(self) -> Self:
+        """Returns the key of the rows whose own is blank."""
+        return replace(self, columns=[*self.columns, self.window]) if self.columns and self.window else self
 
     def spell(self, rows: pa.Table, ranks: pa.Array | None = None) -> pa.Array:
         """Returns each row's key. Equal ones are numbered, in the order of `ranks` and then of the rows."""

@@ -34,7 +34,7 @@ def superseded(
         return pa.table({row: pa.array([], pa.int64())})
     connection.register("_repeated", pa.table({"hash": repeated}))
     latest_first = ", ".join(f"{name} DESC" for name in order)
-    filled = " AND ".join(f"regexp_matches({name}::VARCHAR, '{NOT_BLANK}')" for name in names)
+    filled = is_filled(names)
     return sql.fetch(
         connection,
         f"""
@@ -42,3 +42,8 @@ def superseded(
         QUALIFY if(row_number() OVER (PARTITION BY {columns} ORDER BY {latest_first}) > 1, {filled}, false)
         """,
     )
+
+
+def is_filled(names: list[str]) -> str:
+    """Returns the SQL test that no part of a key is blank, given its quoted columns."""
+    return " AND ".join(f"regexp_matches({name}::VARCHAR, '{NOT_BLANK}')" for name in names)

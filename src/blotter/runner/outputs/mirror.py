@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from blotter import sql
 from blotter.errors import UsageError
 from blotter.planner.windows import Window
 from blotter.runner.outputs.output import RememberedOutput
@@ -14,6 +16,7 @@ from blotter.sinks.keys import NO_KEYS, POSITION_KEY, RowKey, digests
 from blotter.store import told
 from blotter.store.states import PlannedResult
 from blotter.store.store import Store
+from blotter.store.versions import is_filled
 
 log = logging.getLogger("blotter")
 
@@ -36,6 +39,8 @@ class MirrorOutput(RememberedOutput):
         `is_own_key` says that the key is the one that follows from the result's SQL.
         """
         super().__init__(store, sink)
+        if result.window and key.columns and not key.is_declared and result.window.column not in key.columns:
+            key = replace(key, window=result.window.column)
         self._result, self._key = result, key
         if sink.is_keyed and result.window and not result.window.column:
             raise UsageError(
@@ -126,8 +131,18 @@ def _listing(rows: pa.Table, key: RowKey, window: Window | None) -> pa.Table:
     return pa.table(
         {
             "place": np.arange(len(rows)),
-            "key": key.spell(rows, ranks=found),
+            "key": _keys(rows, key, found),
             "digest": found,
             "window": starts.cast(pa.timestamp("us")),
         }
     )
+
+
+def _keys(rows: pa.Table, key: RowKey, ranks: pa.Array) -> pa.Array:
+    """Returns each row's key. A blank one gets its window, or else it would pass to a new row once forgotten."""
+    keys = key.spell(rows, ranks)
+    if not (key.columns and key.window):
+        return keys
+    test = is_filled([sql.identifier(name) for name in key.columns])
+    blank = sql.evaluate(f"SELECT ({test}) IS NOT TRUE FROM rows", rows=rows)[0].combine_chunks()
+    return pc.replace_with_mask(keys, blank, key.widened().spell(rows.filter(blank), ranks.filter(blank)))
