@@ -147,7 +147,9 @@ class _Select:
                 ("e, LATERAL (SELECT n + 1 AS y)", {"y": "i"}),
                 ("e(x)", {"x": "i"}),
             )
-            self.tables, self.columns = f"{table} AS {join}", self.columns | more
+            # Where a number is matched with text, it is up to DuckDB's optimizer whether a cast fails.
+            if "kinds" not in join or columns.get("kind", "t") == "t":
+                self.tables, self.columns = f"{table} AS {join}", self.columns | more
 
     def often(self, share):
         return self.chance.random() < share
