@@ -118,7 +118,7 @@ class StoredRun(Run):
         return self.store.snapshot()
 
     def table(self, result: str) -> pa.Table:
-        version = (self.store.progress.commits, self.store.horizon)
+        version = self.store.revision
         if self._tables.get(result, (None,))[0] != version:
             self._tables[result] = (version, self.store.result(result))
         return self._tables[result][1]

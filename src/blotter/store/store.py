@@ -218,6 +218,11 @@ class Store:
         """Under a retention, the time before which records are skipped."""
         return self.horizon_set_by(self.progress.horizon_set_by)
 
+    @property
+    def revision(self) -> object:
+        """A value that changes whenever a result may have."""
+        return self.progress.commits, self.horizon
+
     def horizon_set_by(self, newest: int | None) -> datetime | None:
         retention = self.definition.retention
         return retention.horizon(newest) if retention and newest is not None else None

@@ -25,7 +25,7 @@ class WholeOutput(Output):
         self._rows, self._key, self._sink = rows, key, sink
 
     def version(self) -> object:
-        return self.store.progress.commits, self.store.horizon
+        return self.store.revision
 
     def stage(self) -> None:
         rows = self._rows()
